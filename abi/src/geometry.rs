@@ -1,0 +1,55 @@
+//! The shape of a launch.
+
+use core::fmt;
+
+/// Lanes in a warp.
+pub const WARP_SIZE: u32 = 32;
+
+/// The most threads that a block holds on any supported device.
+pub const MAX_BLOCK_THREADS: u32 = 1024;
+
+/// The most shared memory that PTX lets a kernel declare with a fixed size.
+pub const MAX_STATIC_SHARED_BYTES: usize = 48 * 1024;
+
+/// A size or a position along the three axes of a grid or a block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub struct Dim3 {
+    /// The axis that varies fastest.
+    pub x: u32,
+    /// The second axis.
+    pub y: u32,
+    /// The axis that varies slowest.
+    pub z: u32,
+}
+
+impl From<[u32; 3]> for Dim3 {
+    #[inline]
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl From<Dim3> for [u32; 3] {
+    #[inline]
+    fn from(Dim3 { x, y, z }: Dim3) -> Self {
+        [x, y, z]
+    }
+}
+
+impl fmt::Display for Dim3 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({}, {}, {})", self.x, self.y, self.z)
+    }
+}
+
+/// A launch's sizes, already checked against the device's limits.
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    /// Blocks in the grid.
+    pub grid: Dim3,
+    /// Threads in each block.
+    pub block: Dim3,
+    /// Dynamic shared memory for each block.
+    pub shared_bytes: u32,
+}

@@ -1,0 +1,68 @@
+//! Compiled kernels, as a crate embeds them.
+
+use core::{any::TypeId, fmt, mem};
+
+/// The bits of a `TypeId`, which identify a kernel or a `shared!` site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TypeBits(pub [u64; 2]);
+
+impl From<TypeId> for TypeBits {
+    #[inline(always)]
+    fn from(id: TypeId) -> Self {
+        // SAFETY: at run time a `TypeId` is a 128-bit hash with no padding.
+        Self(unsafe { mem::transmute::<TypeId, [u64; 2]>(id) })
+    }
+}
+
+/// A GPU generation, such as 9.0 for Hopper.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ComputeCapability {
+    /// The number before the point.
+    pub major: u32,
+    /// The number after the point.
+    pub minor: u32,
+}
+
+impl ComputeCapability {
+    /// The oldest generation that kernels are built for.
+    pub const BASELINE: Self = Self { major: 7, minor: 5 };
+}
+
+impl fmt::Display for ComputeCapability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}{}", self.major, self.minor)
+    }
+}
+
+/// The kernels that one crate instantiates.
+#[derive(Debug)]
+pub enum ImageTable {
+    /// The compiler ran.
+    Compiled(&'static [Image]),
+    /// The compiler could not run, for this reason. The simulator still can.
+    Unavailable(&'static str),
+}
+
+/// One compiled instantiation of a kernel.
+#[derive(Debug)]
+pub struct Image {
+    /// The instantiation.
+    pub id: TypeBits,
+    /// The name of the PTX entry.
+    pub symbol: &'static str,
+    /// Each parameter's size and alignment, as the compiler saw them.
+    pub layouts: &'static [(usize, usize)],
+    /// Shared memory that each block needs besides the dynamic region.
+    pub static_shared_bytes: usize,
+    /// The code, lowest target first. Never empty.
+    pub variants: &'static [Variant],
+}
+
+/// A kernel's code for one target and its successors.
+#[derive(Debug)]
+pub struct Variant {
+    /// The oldest generation that runs it.
+    pub target: ComputeCapability,
+    /// The PTX.
+    pub ptx: &'static str,
+}

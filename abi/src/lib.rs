@@ -1,0 +1,19 @@
+//! Names and layouts that two of ironwarp's crates must agree on. Not a public interface.
+
+#![no_std]
+
+mod fault;
+mod geometry;
+mod image;
+mod record;
+
+pub use fault::{FaultKind, FaultRecord, FaultReport, LaunchContext, RawText};
+pub use geometry::{Dim3, Geometry, MAX_BLOCK_THREADS, MAX_STATIC_SHARED_BYTES, WARP_SIZE};
+pub use image::{ComputeCapability, Image, ImageTable, TypeBits, Variant};
+pub use record::{Access, Entry, Options, Origin, Param, RECORD_MAGIC, RawArgument, Record};
+
+/// The compiler replaces the functions of this module with GPU instructions of the same name.
+pub const INTRINSICS_MODULE: &str = "ironwarp_device::gpu";
+
+/// The compiler links the functions of this module in place of parts of `std`.
+pub const RUNTIME_MODULE: &str = "ironwarp_device::runtime";

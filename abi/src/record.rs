@@ -1,0 +1,101 @@
+//! What `#[kernel]` leaves for the compiler to find and the host to launch.
+
+use core::any::TypeId;
+
+/// Marks a [`Record`] among a crate's constants.
+pub const RECORD_MAGIC: [u8; 16] = *b"ironwarp\0kernel\0";
+
+/// Runs one thread of a kernel, given one [`RawArgument`] for each [`Param`].
+pub type Entry = unsafe fn(*const RawArgument);
+
+/// Describes one instantiation of a kernel. The compiler reads it from bitcode, field by field.
+#[repr(C)]
+pub struct Record {
+    /// Always [`RECORD_MAGIC`].
+    pub magic: [u8; 16],
+    /// Tells instantiations apart, and is equal in the replay and the real build.
+    pub id: TypeId,
+    /// The code of one thread.
+    pub entry: Entry,
+    /// The module that defines the kernel.
+    pub module: &'static str,
+    /// The kernel's name in the source.
+    pub name: &'static str,
+    /// The parameters, in source order.
+    pub params: &'static [Param],
+    /// The attribute's arguments.
+    pub options: Options,
+    /// The attribute that made this record.
+    pub origin: Origin,
+    /// Draws the device runtime into the bitcode of the crate that holds this record.
+    pub runtime: fn(),
+}
+
+/// The arguments of `#[kernel(..)]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Options {
+    /// The largest block that the kernel may be launched with, or 0 for no bound.
+    pub max_threads: u32,
+    /// The most registers that a thread may use, or 0 for no cap.
+    pub max_registers: u32,
+    /// Whether a multiplication and an addition may fuse.
+    pub fma: bool,
+}
+
+/// Identifies one expansion of `#[kernel]`, so that an error can point at it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Origin(pub u64);
+
+/// One kernel parameter.
+///
+/// In PTX it is an address, unless its access is [`Access::Value`], then `size` bytes of data,
+/// unless that is 0. The data is the value itself or the buffer's extents.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Param {
+    /// The parameter's name in the source.
+    pub name: &'static str,
+    /// How threads use the memory behind the address.
+    pub access: Access,
+    /// The size of the data.
+    pub size: usize,
+    /// The alignment of the data.
+    pub align: usize,
+    /// A function whose only type argument is the data's type, for the search for host pointers.
+    pub probe: fn(),
+}
+
+/// How a kernel's threads use the memory behind a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Access {
+    /// There is no memory: the parameter is passed by value.
+    Value,
+    /// Nothing writes it while the kernel runs.
+    Read,
+    /// Each element belongs to one thread.
+    Exclusive,
+    /// Any thread may read or write any element.
+    Shared,
+}
+
+impl Access {
+    /// The access whose discriminant is `byte`.
+    pub fn from_byte(byte: u8) -> Option<Self> {
+        [Self::Value, Self::Read, Self::Exclusive, Self::Shared]
+            .into_iter()
+            .find(|access| *access as u8 == byte)
+    }
+}
+
+/// One argument as an [`Entry`] receives it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RawArgument {
+    /// The buffer's address on the device.
+    pub address: *mut u8,
+    /// The data that [`Param`] describes.
+    pub data: *const u8,
+}

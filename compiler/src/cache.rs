@@ -1,0 +1,112 @@
+//! Stage 8: keeps each kernel's PTX, by a hash of all that went into it.
+//!
+//! An entry is valid PTX whose first line is a comment: the format's version, a checksum of what
+//! follows it, and the static shared memory.
+
+use crate::{emit::Code, files, llvm::Module};
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+use xxhash_rust::xxh3::xxh3_128;
+
+const HEADER: &str = "// ironwarp ptx cache 1 ";
+
+/// Changes with this compiler's code. Its version number does not, in a checkout.
+static COMPILER: LazyLock<Option<String>> = LazyLock::new(|| {
+    let here = Cache::new as fn(PathBuf) -> Cache as usize;
+    let maps = fs::read_to_string("/proc/self/maps").ok()?;
+    let library = maps.lines().find_map(|line| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        range.contains(&here).then_some(&line[line.find('/')?..])
+    })?;
+    Some(format!("{library} {}", files::stamp(Path::new(library)).ok()?))
+});
+
+/// One crate's entries. A failure to read or write one only costs time.
+pub(crate) struct Cache {
+    directory: PathBuf,
+    used: HashSet<PathBuf>,
+}
+
+pub(crate) struct Entry(Option<PathBuf>);
+
+impl Cache {
+    pub(crate) fn new(directory: PathBuf) -> Self {
+        _ = files::create_dir(&directory);
+        Self { directory, used: HashSet::new() }
+    }
+
+    /// The entry for a module that holds one kernel, with its entry function and no debug
+    /// information. `settings` is whatever else decides the PTX.
+    pub(crate) fn entry(&mut self, module: &Module<'_>, settings: &str) -> Entry {
+        // rustc numbers constants across the crate, so an edit elsewhere would change their names.
+        let constants = module.variables().filter(|v| v.is_constant() && !v.is_declaration());
+        for (number, constant) in constants.enumerate() {
+            constant.set_name(&format!("constant{number}"));
+        }
+        let key = COMPILER.as_ref().map(|compiler| format!("{compiler}\n{settings}\n{module}"));
+        let path =
+            key.map(|key| self.directory.join(format!("{:032x}.ptx", xxh3_128(key.as_bytes()))));
+        self.used.extend(path.clone());
+        Entry(path)
+    }
+
+    /// Deletes the entries that this build did not use.
+    pub(crate) fn sweep(self) {
+        files::sweep(&self.directory, |path| self.used.contains(path));
+    }
+}
+
+impl Entry {
+    pub(crate) fn load(&self) -> Option<Code> {
+        decode(&fs::read_to_string(self.0.as_ref()?).ok()?)
+    }
+
+    pub(crate) fn store(&self, code: &Code) {
+        if let Some(path) = &self.0 {
+            _ = files::write_atomically(path, encode(code).as_bytes());
+        }
+    }
+}
+
+fn checksum(text: &str) -> String {
+    format!("{:032x}", xxh3_128(text.as_bytes()))
+}
+
+fn encode(code: &Code) -> String {
+    let contents = format!("{}\n{}", code.static_shared_bytes, code.ptx);
+    format!("{HEADER}{} {contents}", checksum(&contents))
+}
+
+fn decode(text: &str) -> Option<Code> {
+    let (sum, contents) = text.strip_prefix(HEADER)?.split_once(' ')?;
+    let (shared, ptx) = contents.split_once('\n').filter(|_| checksum(contents) == sum)?;
+    Some(Code { ptx: ptx.to_owned(), static_shared_bytes: shared.parse().ok()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = "// ironwarp ptx cache 1 SUM 128\n.version 7.4\n";
+
+    #[test]
+    fn version_1_opens() {
+        let code = Code { ptx: ".version 7.4\n".into(), static_shared_bytes: 128 };
+        assert_eq!(encode(&code), VERSION_1);
+        assert_eq!(decode(VERSION_1), Some(code));
+    }
+
+    #[test]
+    fn a_damaged_or_newer_entry_is_a_miss() {
+        for len in 0..VERSION_1.len() {
+            assert_eq!(decode(&VERSION_1[..len]), None);
+        }
+        assert_eq!(decode(&VERSION_1.replace("7.4", "7.5")), None);
+        assert_eq!(decode(&VERSION_1.replace("cache 1", "cache 2")), None);
+    }
+}

@@ -1,0 +1,48 @@
+//! The user's mistakes, the machine's and ours.
+
+use crate::llvm::LlvmError;
+use ironwarp_abi::Origin;
+use std::{io, path::PathBuf};
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// Why a kernel cannot be compiled, worded for its author.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// The attribute to point at.
+    pub origin: Option<Origin>,
+    /// The whole message.
+    pub message: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{} kernels were refused", .0.len())]
+    Refused(Vec<Refusal>),
+    #[error("rustc failed when run again for GPU code:\n{0}")]
+    Replay(String),
+    #[error("{0}")]
+    Setting(String),
+    #[error("cannot {action} `{}`: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("internal error in ironwarp's compiler, please report it: {0}")]
+    Internal(String),
+}
+
+impl From<LlvmError> for Error {
+    fn from(error: LlvmError) -> Self {
+        Self::Internal(error.to_string())
+    }
+}
+
+impl Error {
+    /// For `map_err`: says what could not be done to which file.
+    pub(crate) fn io(
+        action: &'static str,
+        path: impl Into<PathBuf>,
+    ) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.into(), source }
+    }
+}

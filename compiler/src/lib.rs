@@ -1,0 +1,68 @@
+//! Compiles the kernels of the crate that rustc is building to PTX. Not a public interface.
+//!
+//! It runs inside rustc, as part of a procedural macro. `pipeline` calls the stages in order.
+
+mod cache;
+mod emit;
+mod error;
+mod files;
+mod find;
+mod invocation;
+mod link;
+mod llvm;
+mod lower;
+mod optimise;
+mod pipeline;
+mod replay;
+mod split;
+mod symbol;
+mod validate;
+
+pub use error::Refusal;
+pub use invocation::crate_identity;
+pub use link::LIBDEVICE_VARIABLES;
+
+use error::Error;
+use invocation::Invocation;
+use ironwarp_abi::{ComputeCapability, TypeBits};
+
+/// The result of compiling a crate's kernels.
+#[derive(Debug)]
+pub enum Outcome {
+    /// Every kernel compiled.
+    Compiled(Vec<CompiledKernel>),
+    /// No GPU code can be built in this process, for this reason.
+    Unavailable(String),
+    /// Some kernels cannot be compiled.
+    Refused(Vec<Refusal>),
+    /// The replay failed with this output. Most often, rustc is about to report the same errors.
+    ReplayFailed(String),
+}
+
+/// The owned form of an [`Image`](ironwarp_abi::Image).
+#[derive(Debug)]
+pub struct CompiledKernel {
+    /// The instantiation.
+    pub id: TypeBits,
+    /// The name of the PTX entry.
+    pub symbol: String,
+    /// Each parameter's size and alignment.
+    pub layouts: Vec<(usize, usize)>,
+    /// Shared memory that each block needs besides the dynamic region.
+    pub static_shared_bytes: usize,
+    /// The oldest generation that runs the PTX.
+    pub target: ComputeCapability,
+    /// The code.
+    pub ptx: String,
+}
+
+/// Compiles every kernel that the current crate instantiates.
+pub fn compile_current_crate() -> Outcome {
+    match Invocation::current().and_then(|invocation| pipeline::compile(&invocation)) {
+        Ok(kernels) => Outcome::Compiled(kernels),
+        Err(Error::Unavailable(reason)) => Outcome::Unavailable(reason),
+        Err(Error::Refused(refusals)) => Outcome::Refused(refusals),
+        Err(Error::Replay(output)) => Outcome::ReplayFailed(output),
+        Err(other) => Outcome::Refused(vec![Refusal { origin: None, message: other.to_string() }]),
+    }
+}

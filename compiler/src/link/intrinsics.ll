@@ -1,0 +1,116 @@
+; The GPU bodies of the functions in `ironwarp_device::gpu`. Each is a single operation.
+
+define i32 @ironwarp.thread_x() { %v = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()  ret i32 %v }
+define i32 @ironwarp.thread_y() { %v = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()  ret i32 %v }
+define i32 @ironwarp.thread_z() { %v = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()  ret i32 %v }
+define i32 @ironwarp.block_x() { %v = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()  ret i32 %v }
+define i32 @ironwarp.block_y() { %v = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()  ret i32 %v }
+define i32 @ironwarp.block_z() { %v = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.z()  ret i32 %v }
+define i32 @ironwarp.block_dim_x() { %v = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()  ret i32 %v }
+define i32 @ironwarp.block_dim_y() { %v = call i32 @llvm.nvvm.read.ptx.sreg.ntid.y()  ret i32 %v }
+define i32 @ironwarp.block_dim_z() { %v = call i32 @llvm.nvvm.read.ptx.sreg.ntid.z()  ret i32 %v }
+define i32 @ironwarp.grid_dim_x() { %v = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.x()  ret i32 %v }
+define i32 @ironwarp.grid_dim_y() { %v = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.y()  ret i32 %v }
+define i32 @ironwarp.grid_dim_z() { %v = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.z()  ret i32 %v }
+define i32 @ironwarp.lane() { %v = call i32 @llvm.nvvm.read.ptx.sreg.laneid()  ret i32 %v }
+
+; No barrier is `.aligned`. A dependency's MIR may have been jump-threaded, which copies a barrier
+; into several branches, and only these forms let a warp arrive by different routes.
+
+define void @ironwarp.barrier() {
+  call void @llvm.nvvm.barrier.cta.sync.all(i32 0)
+  ret void
+}
+define i32 @ironwarp.barrier_count(i1 %vote) {
+  %v = call i32 @llvm.nvvm.barrier.cta.red.popc.all(i32 0, i1 %vote)
+  ret i32 %v
+}
+define i1 @ironwarp.barrier_and(i1 %vote) {
+  %v = call i1 @llvm.nvvm.barrier.cta.red.and.all(i32 0, i1 %vote)
+  ret i1 %v
+}
+define i1 @ironwarp.barrier_or(i1 %vote) {
+  %v = call i1 @llvm.nvvm.barrier.cta.red.or.all(i32 0, i1 %vote)
+  ret i1 %v
+}
+
+define void @ironwarp.fence_block() { call void @llvm.nvvm.membar.cta()  ret void }
+define void @ironwarp.fence_device() { call void @llvm.nvvm.membar.gl()  ret void }
+define void @ironwarp.fence_system() { call void @llvm.nvvm.membar.sys()  ret void }
+
+define void @ironwarp.warp_sync(i32 %mask) {
+  call void @llvm.nvvm.bar.warp.sync(i32 %mask)
+  ret void
+}
+define i32 @ironwarp.shuffle(i32 %mask, i32 %value, i32 %lane) {
+  %v = call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 %mask, i32 %value, i32 %lane, i32 31)
+  ret i32 %v
+}
+define i32 @ironwarp.shuffle_up(i32 %mask, i32 %value, i32 %delta) {
+  %v = call i32 @llvm.nvvm.shfl.sync.up.i32(i32 %mask, i32 %value, i32 %delta, i32 0)
+  ret i32 %v
+}
+define i32 @ironwarp.shuffle_down(i32 %mask, i32 %value, i32 %delta) {
+  %v = call i32 @llvm.nvvm.shfl.sync.down.i32(i32 %mask, i32 %value, i32 %delta, i32 31)
+  ret i32 %v
+}
+define i32 @ironwarp.shuffle_xor(i32 %mask, i32 %value, i32 %bits) {
+  %v = call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 %mask, i32 %value, i32 %bits, i32 31)
+  ret i32 %v
+}
+define i32 @ironwarp.ballot(i32 %mask, i1 %vote) {
+  %v = call i32 @llvm.nvvm.vote.ballot.sync(i32 %mask, i1 %vote)
+  ret i32 %v
+}
+define i32 @ironwarp.match_any(i32 %mask, i32 %value) {
+  %v = call i32 @llvm.nvvm.match.any.sync.i32(i32 %mask, i32 %value)
+  ret i32 %v
+}
+
+define float @ironwarp.atomic_add_f32(ptr %address, float %value) {
+  %v = atomicrmw fadd ptr %address, float %value monotonic
+  ret float %v
+}
+define double @ironwarp.atomic_add_f64(ptr %address, double %value) {
+  %v = atomicrmw fadd ptr %address, double %value monotonic
+  ret double %v
+}
+
+define void @ironwarp.freeze_8(ptr %p) { %v = load i8, ptr %p  %f = freeze i8 %v  store i8 %f, ptr %p  ret void }
+define void @ironwarp.freeze_16(ptr %p) { %v = load i16, ptr %p  %f = freeze i16 %v  store i16 %f, ptr %p  ret void }
+define void @ironwarp.freeze_32(ptr %p) { %v = load i32, ptr %p  %f = freeze i32 %v  store i32 %f, ptr %p  ret void }
+define void @ironwarp.freeze_64(ptr %p) { %v = load i64, ptr %p  %f = freeze i64 %v  store i64 %f, ptr %p  ret void }
+
+define i32 @ironwarp.dynamic_shared_bytes() {
+  %v = call i32 @llvm.nvvm.read.ptx.sreg.dynamic_smem_size()
+  ret i32 %v
+}
+
+define void @ironwarp.exit() noreturn { call void @llvm.nvvm.exit()  unreachable }
+
+; `std::hint::black_box` and `spin_loop`.
+
+define void @ironwarp.black_box(ptr %value) {
+  call void asm sideeffect "", "l,~{memory}"(ptr %value)
+  ret void
+}
+define void @ironwarp.spin_loop() { ret void }
+
+; These stay calls until their arguments have folded, and are then lowered for each kernel.
+
+declare ptr @ironwarp.late.static_shared(i64, i64, i64, i64) memory(none) nounwind willreturn
+declare ptr @ironwarp.late.dynamic_shared(i64) memory(none) nounwind willreturn
+declare i64 @ironwarp.late.context_word(i64) memory(none) nounwind willreturn
+
+define ptr @ironwarp.static_shared(i64 %low, i64 %high, i64 %size, i64 %align) {
+  %v = call ptr @ironwarp.late.static_shared(i64 %low, i64 %high, i64 %size, i64 %align)
+  ret ptr %v
+}
+define ptr @ironwarp.dynamic_shared(i64 %align) {
+  %v = call ptr @ironwarp.late.dynamic_shared(i64 %align)
+  ret ptr %v
+}
+define i64 @ironwarp.context_word(i64 %index) {
+  %v = call i64 @ironwarp.late.context_word(i64 %index)
+  ret i64 %v
+}

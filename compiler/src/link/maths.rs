@@ -1,0 +1,141 @@
+//! Floating-point functions that the GPU has no instruction for.
+
+use super::{Provenance, libdevice, libm, offer};
+use crate::{
+    error::Result,
+    files,
+    invocation::Invocation,
+    llvm::{Builder, Module, Opcode},
+    symbol,
+};
+use std::path::PathBuf;
+
+/// Their C names for `f64`. For `f32`, each ends in a further `f`.
+const FUNCTIONS: [&str; 33] = [
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "cbrt",
+    "cos",
+    "cosh",
+    "erf",
+    "erfc",
+    "exp",
+    "exp10",
+    "exp2",
+    "expm1",
+    "fdim",
+    "fmod",
+    "hypot",
+    "ldexp",
+    "lgamma",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "nextafter",
+    "pow",
+    "remainder",
+    "sin",
+    "sinh",
+    "tan",
+    "tanh",
+    "tgamma",
+];
+
+const LIBDEVICE_PREFIX: &str = "__nv_";
+const LIBM_PREFIX: &str = "__libm_";
+
+/// The C name of the function that a symbol, such as `llvm.sin.f32` or `sinf`, stands for.
+fn c_name(symbol: &str) -> Option<String> {
+    let Some(intrinsic) = symbol.strip_prefix("llvm.") else {
+        let is_known = |name: &str| FUNCTIONS.contains(&name);
+        return (is_known(symbol) || symbol.strip_suffix('f').is_some_and(is_known))
+            .then(|| symbol.into());
+    };
+    let mut parts = intrinsic.split('.');
+    match (parts.next().filter(|name| FUNCTIONS.contains(name))?, parts.next()?) {
+        (name, "f32") => Some(format!("{name}f")),
+        (name, "f64") => Some(name.to_owned()),
+        _ => None,
+    }
+}
+
+pub(super) fn provides(symbol: &str) -> bool {
+    c_name(symbol).is_some() || symbol == "__nvvm_reflect"
+}
+
+/// Lets multiplications and additions fuse, except in `libm`, which needs each one rounded.
+pub(super) fn allow_fusing(module: &Module<'_>) {
+    for function in module.functions() {
+        if !symbol::path(&function.name()).trim_start_matches('<').starts_with("libm::") {
+            function
+                .instructions()
+                .into_iter()
+                .for_each(|instruction| instruction.set_fusable(true));
+        }
+    }
+}
+
+/// Points the module's maths at a library, and returns that library unless there is no such maths.
+pub(super) fn library_for<'c>(
+    module: &Module<'c>,
+    invocation: &Invocation,
+    crates: &[PathBuf],
+) -> Result<Option<Module<'c>>> {
+    call_fmod_for_remainders(module);
+    let declarations = module.functions().filter(|function| function.is_declaration());
+    let needed: Vec<_> = declarations.filter_map(|f| Some((f, c_name(&f.name())?))).collect();
+    if needed.is_empty() {
+        return Ok(None);
+    }
+    let (mut library, prefix) = match libdevice::find()? {
+        Some(path) => (module.context().open_lazily(&files::read(&path)?)?, LIBDEVICE_PREFIX),
+        None => (module.context().open_lazily(&libm::bitcode(invocation, crates)?)?, LIBM_PREFIX),
+    };
+    if prefix == LIBM_PREFIX {
+        export_libm(&library);
+    }
+    offer(&mut library, Provenance::Optimised);
+    for (function, name) in needed {
+        let target = module.function_or_declare(&format!("{prefix}{name}"), function.value_type());
+        function.replace_uses_with(target.value());
+    }
+    Ok(Some(library))
+}
+
+/// The back end computes `x % y` as `x - trunc(x / y) * y`, which is wrong for large quotients.
+fn call_fmod_for_remainders(module: &Module<'_>) {
+    for instruction in module.functions().flat_map(|function| function.instructions()) {
+        let ty = instruction.ty();
+        if let (Opcode::FloatRemainder, Some(bits)) = (instruction.opcode(), ty.float_bits()) {
+            let name = if bits == 32 { "fmodf" } else { "fmod" };
+            let fmod = module.function_or_declare(name, ty.returned_by(&[ty, ty]));
+            let operands: Vec<_> = instruction.operands().collect();
+            instruction.replace_with(Builder::before(instruction).call(fmod, &operands).value());
+        }
+    }
+}
+
+/// Names each public function, such as `libm::math::sinf::sinf`, by its C name.
+fn export_libm(library: &Module<'_>) {
+    for function in library.functions().filter(|f| !f.is_declaration() && f.is_visible()) {
+        if let ["libm", "math", _, name] =
+            symbol::path(&function.name()).split("::").collect::<Vec<_>>()[..]
+            && c_name(name).is_some()
+        {
+            function.set_name(&format!("{LIBM_PREFIX}{name}"));
+        }
+    }
+}
+
+/// The name of the maths library that a linked kernel calls, if it calls one.
+pub(crate) fn library_used_by(module: &Module<'_>) -> Option<&'static str> {
+    let calls = |prefix| module.functions().any(|function| function.name().starts_with(prefix));
+    let libraries = [(LIBDEVICE_PREFIX, "libdevice"), (LIBM_PREFIX, "libm")];
+    libraries.into_iter().find_map(|(prefix, name)| calls(prefix).then_some(name))
+}

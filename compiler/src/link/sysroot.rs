@@ -1,0 +1,85 @@
+//! Bitcode for `std`, whose libraries carry it beside their machine code.
+//!
+//! Only these are read so. A library in the build directory may be stale, or not yet written.
+
+use super::defines_any;
+use crate::{
+    error::{Error, Result},
+    llvm::{Context, Module},
+};
+use object::{
+    Object, ObjectSection, ReadCache,
+    read::archive::{ArchiveFile, ArchiveOffset},
+};
+use std::{
+    collections::HashMap,
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+/// Whether a crate's file is one that came with the toolchain, in `rustlib/<target>/lib`.
+pub(super) fn contains(path: &Path) -> bool {
+    path.ancestors().nth(3).is_some_and(|directory| directory.ends_with("rustlib"))
+}
+
+pub(super) struct Sysroot {
+    libraries: Vec<PathBuf>,
+    /// Each symbol's library and archive member. Built when first needed.
+    index: Option<HashMap<String, (usize, u64)>>,
+}
+
+impl Sysroot {
+    pub(super) fn new(crates: Vec<PathBuf>) -> Self {
+        let libraries = crates.iter().map(|path| path.with_extension("rlib"));
+        // Its functions are those that a back end may call, and are the host's machine code.
+        let libraries =
+            libraries.filter(|path| !path.to_string_lossy().contains("compiler_builtins"));
+        Self { libraries: libraries.collect(), index: None }
+    }
+
+    pub(super) fn library_defining<'c>(
+        &mut self,
+        context: &'c Context,
+        wanted: &[String],
+    ) -> Result<Option<Module<'c>>> {
+        let index = self.index.get_or_insert_with(|| {
+            let libraries = self.libraries.iter().enumerate();
+            libraries
+                .flat_map(|(number, path)| {
+                    symbols(path).into_iter().map(move |(name, member)| (name, (number, member)))
+                })
+                .collect()
+        });
+        for &(library, member) in wanted.iter().filter_map(|name| index.get(name)) {
+            let path = &self.libraries[library];
+            let file = File::open(path).map_err(Error::io("read", path))?;
+            if let Some(bitcode) = member_bitcode(&ReadCache::new(file), member) {
+                let module = context.open_lazily(&bitcode)?;
+                if defines_any(&module, wanted) {
+                    return Ok(Some(module));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The symbols that an archive defines, each with its member's offset. Empty if it is unreadable.
+pub(super) fn symbols(path: &Path) -> Vec<(String, u64)> {
+    let read = || {
+        let file = ReadCache::new(File::open(path).ok()?);
+        let symbols = ArchiveFile::parse(&file).ok()?.symbols().ok()??.flatten();
+        Some(
+            symbols
+                .map(|s| (String::from_utf8_lossy(s.name()).into_owned(), s.offset().0))
+                .collect(),
+        )
+    };
+    read().unwrap_or_default()
+}
+
+fn member_bitcode(file: &ReadCache<File>, offset: u64) -> Option<Vec<u8>> {
+    let member = ArchiveFile::parse(file).ok()?.member(ArchiveOffset(offset)).ok()?;
+    let object = object::File::parse(member.data(file).ok()?).ok()?;
+    Some(object.section_by_name(".llvmbc")?.data().ok()?.to_vec())
+}

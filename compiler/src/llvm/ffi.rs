@@ -1,0 +1,226 @@
+//! The parts of LLVM's C API that we use, found in the library that rustc has already loaded.
+
+#![allow(non_snake_case)]
+
+use std::{
+    ffi::{c_char, c_int, c_uint, c_void},
+    sync::LazyLock,
+};
+
+macro_rules! handles {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        #[repr(transparent)]
+        pub(super) struct $name(pub(super) *mut c_void);
+    )*};
+}
+
+handles!(Context, Module, Value, Type, Block, Use, Builder, Attribute, Metadata, Buffer);
+handles!(Target, Machine, DataLayout, PassOptions, Error, Diagnostic);
+
+pub(super) type Bool = c_int;
+pub(super) type Text = *const c_char;
+/// A string that the receiver must free.
+pub(super) type Message = *mut c_char;
+pub(super) type DiagnosticHandler = unsafe extern "C" fn(Diagnostic, *mut c_void);
+
+pub(super) const NULL: *mut c_void = std::ptr::null_mut();
+
+#[cfg(target_os = "linux")]
+fn find<F: Copy>(name: &'static str) -> Result<F, &'static str> {
+    // SAFETY: `api!` gives each name its C signature, and rustc never unloads LLVM.
+    let symbol = unsafe { libloading::os::unix::Library::this().get::<F>(name) };
+    symbol.map(|function| *function).map_err(|_| name)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn find<F>(name: &'static str) -> Result<F, &'static str> {
+    Err(name)
+}
+
+macro_rules! api {
+    ($(fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+        struct Api {
+            $($name: unsafe extern "C" fn($($type),*) $(-> $result)?,)*
+        }
+
+        static API: LazyLock<Result<Api, &'static str>> =
+            LazyLock::new(|| Ok(Api { $($name: find(concat!("LLVM", stringify!($name)))?,)* }));
+
+        $(
+            pub(super) unsafe fn $name($($parameter: $type),*) $(-> $result)? {
+                let api = API.as_ref().expect("`Context::new` has checked");
+                // SAFETY: the caller keeps to LLVM's contract for this function.
+                unsafe { (api.$name)($($parameter),*) }
+            }
+        )*
+    };
+}
+
+/// The first function that this process lacks, if any.
+pub(super) fn missing() -> Option<&'static str> {
+    API.as_ref().err().copied()
+}
+
+api! {
+    fn ContextCreate() -> Context;
+    fn ContextDispose(context: Context);
+    fn ContextSetDiagnosticHandler(context: Context, handler: DiagnosticHandler, state: *mut c_void);
+    fn GetDiagInfoDescription(diagnostic: Diagnostic) -> Message;
+    fn GetDiagInfoSeverity(diagnostic: Diagnostic) -> c_int;
+    fn DisposeMessage(message: Message);
+    fn GetErrorMessage(error: Error) -> Message;
+    fn DisposeErrorMessage(message: Message);
+
+    fn CreateMemoryBufferWithMemoryRangeCopy(data: *const u8, len: usize, name: Text) -> Buffer;
+    fn GetBufferStart(buffer: Buffer) -> *const u8;
+    fn GetBufferSize(buffer: Buffer) -> usize;
+    fn DisposeMemoryBuffer(buffer: Buffer);
+
+    fn InitializeNVPTXTargetInfo();
+    fn InitializeNVPTXTarget();
+    fn InitializeNVPTXTargetMC();
+    fn InitializeNVPTXAsmPrinter();
+    fn GetTargetFromTriple(triple: Text, target: *mut Target, error: *mut Message) -> Bool;
+    fn CreateTargetMachine(
+        target: Target, triple: Text, cpu: Text, features: Text, level: c_int, relocation: c_int,
+        code_model: c_int
+    ) -> Machine;
+    fn DisposeTargetMachine(machine: Machine);
+    fn CreateTargetDataLayout(machine: Machine) -> DataLayout;
+    fn DisposeTargetData(layout: DataLayout);
+    fn ABISizeOfType(layout: DataLayout, of: Type) -> u64;
+    fn TargetMachineEmitToMemoryBuffer(
+        machine: Machine, module: Module, file_type: c_int, error: *mut Message, output: *mut Buffer
+    ) -> Bool;
+    fn CreatePassBuilderOptions() -> PassOptions;
+    fn DisposePassBuilderOptions(options: PassOptions);
+    fn RunPasses(module: Module, passes: Text, machine: Machine, options: PassOptions) -> Error;
+
+    fn ParseIRInContext(
+        context: Context, buffer: Buffer, module: *mut Module, error: *mut Message
+    ) -> Bool;
+    fn GetBitcodeModuleInContext2(context: Context, buffer: Buffer, module: *mut Module) -> Bool;
+    fn CloneModule(module: Module) -> Module;
+    fn DisposeModule(module: Module);
+    fn LinkModules2(destination: Module, source: Module) -> Bool;
+    fn VerifyModule(module: Module, action: c_int, error: *mut Message) -> Bool;
+    fn PrintModuleToString(module: Module) -> Message;
+    fn StripModuleDebugInfo(module: Module) -> Bool;
+    fn SetTarget(module: Module, triple: Text);
+    fn SetModuleDataLayout(module: Module, layout: DataLayout);
+    fn GetModuleDataLayout(module: Module) -> DataLayout;
+    fn SetModuleInlineAsm2(module: Module, text: *const u8, len: usize);
+    fn GetFirstFunction(module: Module) -> Value;
+    fn GetNextFunction(function: Value) -> Value;
+    fn GetFirstGlobal(module: Module) -> Value;
+    fn GetNextGlobal(global: Value) -> Value;
+    fn GetFirstGlobalAlias(module: Module) -> Value;
+    fn GetNextGlobalAlias(alias: Value) -> Value;
+    fn AliasGetAliasee(alias: Value) -> Value;
+    fn GetNamedFunction(module: Module, name: Text) -> Value;
+    fn GetNamedGlobal(module: Module, name: Text) -> Value;
+    fn AddFunction(module: Module, name: Text, of: Type) -> Value;
+    fn AddGlobalInAddressSpace(module: Module, of: Type, name: Text, space: c_uint) -> Value;
+    fn DeleteGlobal(global: Value);
+
+    fn IntTypeInContext(context: Context, bits: c_uint) -> Type;
+    fn PointerTypeInContext(context: Context, space: c_uint) -> Type;
+    fn ArrayType2(element: Type, len: u64) -> Type;
+    fn FunctionType(result: Type, parameters: *const Type, count: c_uint, variadic: Bool) -> Type;
+    fn GetTypeKind(of: Type) -> c_int;
+    fn GetPointerAddressSpace(of: Type) -> c_uint;
+    fn GetIntTypeWidth(of: Type) -> c_uint;
+
+    fn TypeOf(value: Value) -> Type;
+    fn GetValueKind(value: Value) -> c_int;
+    fn GetValueName2(value: Value, len: *mut usize) -> *const u8;
+    fn SetValueName2(value: Value, name: *const u8, len: usize);
+    fn PrintValueToString(value: Value) -> Message;
+    fn ReplaceAllUsesWith(old: Value, new: Value);
+    fn GetFirstUse(value: Value) -> Use;
+    fn GetNextUse(previous: Use) -> Use;
+    fn GetUser(of: Use) -> Value;
+    fn IsAUser(value: Value) -> Value;
+    fn GetNumOperands(user: Value) -> c_int;
+    fn GetOperand(user: Value, index: c_uint) -> Value;
+    fn SetOperand(user: Value, index: c_uint, value: Value);
+    fn GetUndef(of: Type) -> Value;
+    fn ConstInt(of: Type, value: u64, sign_extend: Bool) -> Value;
+    fn ConstIntGetZExtValue(constant: Value) -> u64;
+    fn ConstAddrSpaceCast(constant: Value, to: Type) -> Value;
+    fn GetInlineAsmAsmString(assembly: Value, len: *mut usize) -> *const u8;
+    fn GetRawDataValues(constant: Value, len: *mut usize) -> *const u8;
+
+    fn IsDeclaration(global: Value) -> Bool;
+    fn GlobalGetValueType(global: Value) -> Type;
+    fn GetLinkage(global: Value) -> c_int;
+    fn SetLinkage(global: Value, linkage: c_int);
+    fn SetVisibility(global: Value, visibility: c_int);
+    fn SetSection(global: Value, section: Text);
+    fn SetComdat(global: Value, comdat: *mut c_void);
+    fn GetAlignment(value: Value) -> c_uint;
+    fn SetAlignment(value: Value, bytes: c_uint);
+    fn GetInitializer(variable: Value) -> Value;
+    fn SetInitializer(variable: Value, constant: Value);
+    fn IsGlobalConstant(variable: Value) -> Bool;
+    fn SetGlobalConstant(variable: Value, constant: Bool);
+    fn IsThreadLocal(variable: Value) -> Bool;
+    fn SetExternallyInitialized(variable: Value, external: Bool);
+
+    fn CountParams(function: Value) -> c_uint;
+    fn GetParam(function: Value, index: c_uint) -> Value;
+    fn SetPersonalityFn(function: Value, personality: Value);
+    fn GetFirstBasicBlock(function: Value) -> Block;
+    fn GetNextBasicBlock(block: Block) -> Block;
+    fn GetBasicBlockParent(block: Block) -> Value;
+    fn GetEnumAttributeKindForName(name: *const u8, len: usize) -> c_uint;
+    fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
+    fn AddAttributeAtIndex(function: Value, index: c_uint, attribute: Attribute);
+    fn GetEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint) -> Attribute;
+    fn RemoveEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint);
+    fn RemoveStringAttributeAtIndex(function: Value, index: c_uint, key: *const u8, len: c_uint);
+    fn AddCallSiteAttribute(call: Value, index: c_uint, attribute: Attribute);
+    fn RemoveCallSiteEnumAttribute(call: Value, index: c_uint, kind: c_uint);
+
+    fn GetFirstInstruction(block: Block) -> Value;
+    fn GetNextInstruction(instruction: Value) -> Value;
+    fn GetInstructionParent(instruction: Value) -> Block;
+    fn GetInstructionOpcode(instruction: Value) -> c_int;
+    fn InstructionEraseFromParent(instruction: Value);
+    fn GetCalledValue(call: Value) -> Value;
+    fn GetFastMathFlags(instruction: Value) -> c_uint;
+    fn SetFastMathFlags(instruction: Value, flags: c_uint);
+    fn IsAtomic(instruction: Value) -> Bool;
+    fn IsAtomicSingleThread(instruction: Value) -> Bool;
+    fn GetOrdering(instruction: Value) -> c_int;
+    fn SetOrdering(instruction: Value, ordering: c_int);
+    fn GetSyncScopeID(context: Context, name: *const u8, len: usize) -> c_uint;
+    fn SetAtomicSyncScopeID(instruction: Value, scope: c_uint);
+
+    fn CreateBuilderInContext(context: Context) -> Builder;
+    fn DisposeBuilder(builder: Builder);
+    fn PositionBuilderBefore(builder: Builder, instruction: Value);
+    fn BuildCall2(
+        builder: Builder, of: Type, callee: Value, arguments: *const Value, count: c_uint, name: Text
+    ) -> Value;
+    fn BuildFreeze(builder: Builder, value: Value, name: Text) -> Value;
+    fn BuildLoad2(builder: Builder, of: Type, address: Value, name: Text) -> Value;
+    fn BuildStore(builder: Builder, value: Value, address: Value) -> Value;
+    fn BuildFenceSyncScope(builder: Builder, ordering: c_int, scope: c_uint, name: Text) -> Value;
+
+    fn GetSubprogram(function: Value) -> Metadata;
+    fn InstructionGetDebugLoc(instruction: Value) -> Metadata;
+    fn MetadataAsValue(context: Context, metadata: Metadata) -> Value;
+    fn ValueAsMetadata(value: Value) -> Metadata;
+    fn GetMetadataKind(metadata: Metadata) -> c_uint;
+    fn GetMDNodeNumOperands(node: Value) -> c_uint;
+    fn GetMDNodeOperands(node: Value, operands: *mut Value);
+    fn GetMDString(value: Value, len: *mut c_uint) -> *const u8;
+    fn GetDINodeTag(node: Metadata) -> u16;
+    fn DITypeGetSizeInBits(of: Metadata) -> u64;
+    fn DILocationGetLine(location: Metadata) -> c_uint;
+    fn DILocationGetColumn(location: Metadata) -> c_uint;
+    fn DILocationGetScope(location: Metadata) -> Metadata;
+    fn DILocationGetInlinedAt(location: Metadata) -> Metadata;
+}

@@ -1,0 +1,221 @@
+//! Functions and global variables.
+
+use super::{Context, Instruction, Type, Value, ValueKind, ffi, list};
+use std::ops::Deref;
+
+/// The index of attributes that belong to a function as a whole.
+pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+pub(crate) enum AddressSpace {
+    Generic = 0,
+    Shared = 3,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Linkage {
+    /// Always linked and kept.
+    External = 0,
+    /// Linked if something needs it, and deleted when nothing does.
+    OnDemand = 3,
+    /// Invisible to other modules.
+    Internal = 8,
+}
+
+/// A function, variable or alias.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Global<'m>(pub(super) Value<'m>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Function<'m>(pub(super) Global<'m>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Variable<'m>(pub(super) Global<'m>);
+
+macro_rules! is_a {
+    ($($child:ident: $parent:ident),*) => {$(
+        impl<'m> Deref for $child<'m> {
+            type Target = $parent<'m>;
+
+            fn deref(&self) -> &$parent<'m> {
+                &self.0
+            }
+        }
+    )*};
+}
+
+is_a!(Global: Value, Function: Global, Variable: Global, Instruction: Value);
+
+pub(super) fn attribute_kind(name: &str) -> u32 {
+    // SAFETY: LLVM reads `len` bytes.
+    let kind = unsafe { ffi::GetEnumAttributeKindForName(name.as_ptr(), name.len()) };
+    assert_ne!(kind, 0, "LLVM has no attribute `{name}`");
+    kind
+}
+
+pub(super) fn attribute(context: &Context, name: &str) -> ffi::Attribute {
+    // SAFETY: the context is live, and the kind exists.
+    unsafe { ffi::CreateEnumAttribute(context.raw, attribute_kind(name), 0) }
+}
+
+impl<'m> Global<'m> {
+    pub(crate) fn value(self) -> Value<'m> {
+        self.0
+    }
+
+    pub(crate) fn is_declaration(self) -> bool {
+        // SAFETY: it is a global.
+        unsafe { ffi::IsDeclaration(self.raw) != 0 }
+    }
+
+    /// Whether other modules can refer to it.
+    pub(crate) fn is_visible(self) -> bool {
+        const PRIVATE: i32 = 9;
+        // SAFETY: it is a global.
+        let linkage = unsafe { ffi::GetLinkage(self.raw) };
+        linkage != Linkage::Internal as i32 && linkage != PRIVATE
+    }
+
+    /// Also clears what only the host's linker understands: visibility, section and comdat.
+    pub(crate) fn set_linkage(self, linkage: Linkage) {
+        // SAFETY: it is a global, and only an object is given a section or a comdat.
+        unsafe {
+            ffi::SetVisibility(self.raw, 0);
+            ffi::SetLinkage(self.raw, linkage as i32);
+            if self.kind() != ValueKind::Alias {
+                ffi::SetSection(self.raw, c"".as_ptr());
+                ffi::SetComdat(self.raw, ffi::NULL);
+            }
+        }
+    }
+
+    /// A function's signature, or the type of a variable's contents.
+    pub(crate) fn value_type(self) -> Type<'m> {
+        // SAFETY: it is a global.
+        Type::new(unsafe { ffi::GlobalGetValueType(self.raw) })
+    }
+}
+
+impl<'m> Function<'m> {
+    pub(crate) fn is_intrinsic(self) -> bool {
+        self.name().starts_with("llvm.")
+    }
+
+    pub(crate) fn parameters(self) -> Vec<Value<'m>> {
+        // SAFETY: it is a function, and the indices are in range.
+        unsafe {
+            (0..ffi::CountParams(self.raw))
+                .map(|i| self.sibling(ffi::GetParam(self.raw, i)))
+                .collect()
+        }
+    }
+
+    pub(crate) fn instructions(self) -> Vec<Instruction<'m>> {
+        let mut all = Vec::new();
+        // SAFETY: it is a function, and its blocks do not change during the walk.
+        unsafe {
+            let mut block = ffi::GetFirstBasicBlock(self.raw);
+            while !block.0.is_null() {
+                all.extend(list(ffi::GetFirstInstruction(block), ffi::GetNextInstruction));
+                block = ffi::GetNextBasicBlock(block);
+            }
+        }
+        all.into_iter().map(|raw| Instruction(self.sibling(raw))).collect()
+    }
+
+    /// The instructions that call it directly.
+    pub(crate) fn calls(self) -> impl Iterator<Item = Instruction<'m>> {
+        let users = self.users().into_iter().filter_map(Value::as_instruction);
+        users.filter(move |user| user.callee() == Some(self.value()))
+    }
+
+    pub(crate) fn has_attribute(self, name: &str) -> bool {
+        let kind = attribute_kind(name);
+        // SAFETY: it is a function.
+        !unsafe { ffi::GetEnumAttributeAtIndex(self.raw, FUNCTION_INDEX, kind) }.0.is_null()
+    }
+
+    pub(crate) fn add_attribute(self, name: &str) {
+        let attribute = attribute(self.module.context, name);
+        // SAFETY: it is a function, and the attribute is of its context.
+        unsafe { ffi::AddAttributeAtIndex(self.raw, FUNCTION_INDEX, attribute) }
+    }
+
+    pub(crate) fn remove_attribute(self, name: &str) {
+        // SAFETY: it is a function.
+        unsafe { ffi::RemoveEnumAttributeAtIndex(self.raw, FUNCTION_INDEX, attribute_kind(name)) }
+    }
+
+    pub(crate) fn remove_string_attribute(self, key: &str) {
+        let (start, len) = (key.as_ptr(), key.len() as u32);
+        // SAFETY: it is a function, and LLVM reads `len` bytes.
+        unsafe { ffi::RemoveStringAttributeAtIndex(self.raw, FUNCTION_INDEX, start, len) }
+    }
+
+    /// Call it only once the function has no landing pads.
+    pub(crate) fn remove_personality(self) {
+        // SAFETY: it is a function, and null clears the personality.
+        unsafe { ffi::SetPersonalityFn(self.raw, ffi::Value(ffi::NULL)) }
+    }
+}
+
+impl<'m> Variable<'m> {
+    pub(crate) fn initializer(self) -> Option<Value<'m>> {
+        // SAFETY: it is a variable.
+        Value::nullable(self.module, unsafe { ffi::GetInitializer(self.raw) })
+    }
+
+    pub(crate) fn is_constant(self) -> bool {
+        // SAFETY: it is a variable.
+        unsafe { ffi::IsGlobalConstant(self.raw) != 0 }
+    }
+
+    pub(crate) fn is_thread_local(self) -> bool {
+        // SAFETY: it is a variable.
+        unsafe { ffi::IsThreadLocal(self.raw) != 0 }
+    }
+
+    pub(crate) fn define_constant(self, constant: Value<'m>) {
+        self.set_linkage(Linkage::Internal);
+        // SAFETY: it is a variable, and the constant is live.
+        unsafe {
+            ffi::SetInitializer(self.raw, constant.raw);
+            ffi::SetGlobalConstant(self.raw, 1);
+        }
+    }
+
+    /// Defines it with contents that the optimiser may assume nothing about.
+    pub(crate) fn define_unspecified(self) {
+        self.set_linkage(Linkage::Internal);
+        // SAFETY: it is a variable, and the constant has its type.
+        unsafe {
+            ffi::SetInitializer(self.raw, self.module.undefined(self.value_type()).raw);
+            ffi::SetExternallyInitialized(self.raw, 1);
+        }
+    }
+
+    pub(crate) fn is_shared(self) -> bool {
+        // SAFETY: a variable's type is a pointer.
+        unsafe { ffi::GetPointerAddressSpace(self.ty().raw) == AddressSpace::Shared as u32 }
+    }
+
+    /// In bytes, or 0 if it has none of its own.
+    pub(crate) fn alignment(self) -> u32 {
+        // SAFETY: it is a variable.
+        unsafe { ffi::GetAlignment(self.raw) }
+    }
+
+    /// Raises the alignment to at least `bytes`, a power of two.
+    pub(crate) fn align_to(self, bytes: u32) {
+        // SAFETY: it is a variable.
+        unsafe { ffi::SetAlignment(self.raw, self.alignment().max(bytes)) }
+    }
+
+    /// Its address, as a generic pointer.
+    pub(crate) fn generic_address(self) -> Value<'m> {
+        // SAFETY: it is a constant pointer in another address space.
+        self.sibling(unsafe {
+            ffi::ConstAddrSpaceCast(self.raw, self.module.context.pointer().raw)
+        })
+    }
+}

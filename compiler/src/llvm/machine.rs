@@ -1,0 +1,102 @@
+//! The NVPTX back end.
+
+use super::{LlvmError, Module, Result, c_string, copy_bytes, ffi, take_message};
+use ironwarp_abi::ComputeCapability;
+use std::{ffi::CStr, ptr, sync::Once};
+
+const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
+
+/// PTX 7.4, which drivers since CUDA 11.4 load.
+const PTX_VERSION: &CStr = c"+ptx74";
+
+pub(crate) struct TargetMachine {
+    raw: ffi::Machine,
+}
+
+impl TargetMachine {
+    /// The context shows that LLVM is there.
+    pub(crate) fn new(_: &super::Context, generation: ComputeCapability) -> Result<Self> {
+        const AGGRESSIVE: i32 = 3;
+        static REGISTERED: Once = Once::new();
+        // SAFETY: these take no arguments, and may be repeated.
+        REGISTERED.call_once(|| unsafe {
+            ffi::InitializeNVPTXTargetInfo();
+            ffi::InitializeNVPTXTarget();
+            ffi::InitializeNVPTXTargetMC();
+            ffi::InitializeNVPTXAsmPrinter();
+        });
+        let (mut target, mut error) = (ffi::Target(ffi::NULL), ptr::null_mut());
+        let cpu = c_string(&generation.to_string());
+        // SAFETY: the strings end in NUL, and `target` is used only if it was set.
+        unsafe {
+            if ffi::GetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error) != 0 {
+                return Err(LlvmError(take_message(error)));
+            }
+            let (triple, features) = (TRIPLE.as_ptr(), PTX_VERSION.as_ptr());
+            let raw =
+                ffi::CreateTargetMachine(target, triple, cpu.as_ptr(), features, AGGRESSIVE, 0, 0);
+            Ok(Self { raw })
+        }
+    }
+
+    /// Gives a module this machine's triple and data layout, and drops its host assembly.
+    pub(crate) fn retarget(&self, module: &Module<'_>) {
+        // SAFETY: the module copies the layout and the strings.
+        unsafe {
+            let layout = ffi::CreateTargetDataLayout(self.raw);
+            ffi::SetModuleDataLayout(module.raw, layout);
+            ffi::DisposeTargetData(layout);
+            ffi::SetTarget(module.raw, TRIPLE.as_ptr());
+            ffi::SetModuleInlineAsm2(module.raw, c"".as_ptr().cast(), 0);
+        }
+    }
+
+    /// Runs a pipeline written as for `opt -passes=`.
+    pub(crate) fn run(&self, module: &mut Module<'_>, passes: &str) -> Result<()> {
+        module.erase_retired();
+        // SAFETY: the module is borrowed exclusively, and the error is consumed once.
+        unsafe {
+            let options = ffi::CreatePassBuilderOptions();
+            let error = ffi::RunPasses(module.raw, c_string(passes).as_ptr(), self.raw, options);
+            ffi::DisposePassBuilderOptions(options);
+            if !error.0.is_null() {
+                let message = ffi::GetErrorMessage(error);
+                let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+                ffi::DisposeErrorMessage(message);
+                return Err(LlvmError(text));
+            }
+        }
+        module.context.check(0, String::new())
+    }
+
+    pub(crate) fn emit_ptx(&self, mut module: Module<'_>) -> Result<String> {
+        const ASSEMBLY: i32 = 0;
+        module.verify()?;
+        let (mut buffer, mut error) = (ffi::Buffer(ffi::NULL), ptr::null_mut());
+        // SAFETY: the module is valid, and the buffer is read only if it was set.
+        let (failed, message, ptx) = unsafe {
+            let failed = ffi::TargetMachineEmitToMemoryBuffer(
+                self.raw,
+                module.raw,
+                ASSEMBLY,
+                &mut error,
+                &mut buffer,
+            );
+            let mut ptx = Vec::new();
+            if !buffer.0.is_null() {
+                ptx = copy_bytes(ffi::GetBufferStart(buffer), ffi::GetBufferSize(buffer));
+                ffi::DisposeMemoryBuffer(buffer);
+            }
+            (failed, take_message(error), ptx)
+        };
+        module.context.check(failed, message)?;
+        Ok(String::from_utf8_lossy(&ptx).into_owned())
+    }
+}
+
+impl Drop for TargetMachine {
+    fn drop(&mut self) {
+        // SAFETY: nothing else refers to it.
+        unsafe { ffi::DisposeTargetMachine(self.raw) }
+    }
+}

@@ -1,0 +1,70 @@
+//! IR types.
+
+use super::{AddressSpace, Context, ffi};
+use std::marker::PhantomData;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Type<'c> {
+    pub(super) raw: ffi::Type,
+    context: PhantomData<&'c Context>,
+}
+
+impl Context {
+    pub(crate) fn int(&self, bits: u32) -> Type<'_> {
+        // SAFETY: the context is live.
+        Type::new(unsafe { ffi::IntTypeInContext(self.raw, bits) })
+    }
+
+    pub(crate) fn pointer(&self) -> Type<'_> {
+        // SAFETY: the context is live.
+        Type::new(unsafe { ffi::PointerTypeInContext(self.raw, AddressSpace::Generic as u32) })
+    }
+
+    pub(crate) fn bytes(&self, len: u64) -> Type<'_> {
+        // SAFETY: the element type is live.
+        Type::new(unsafe { ffi::ArrayType2(self.int(8).raw, len) })
+    }
+}
+
+impl Type<'_> {
+    const VOID: i32 = 0;
+    const FLOAT: i32 = 2;
+    const DOUBLE: i32 = 3;
+    const INTEGER: i32 = 8;
+
+    pub(super) fn new(raw: ffi::Type) -> Self {
+        Self { raw, context: PhantomData }
+    }
+
+    fn kind(self) -> i32 {
+        // SAFETY: the type is live.
+        unsafe { ffi::GetTypeKind(self.raw) }
+    }
+
+    pub(crate) fn is_void(self) -> bool {
+        self.kind() == Self::VOID
+    }
+
+    /// The width, if this is an integer type.
+    pub(crate) fn int_bits(self) -> Option<u32> {
+        // SAFETY: it is an integer type.
+        (self.kind() == Self::INTEGER).then(|| unsafe { ffi::GetIntTypeWidth(self.raw) })
+    }
+
+    /// The width, if this is `float` or `double`.
+    pub(crate) fn float_bits(self) -> Option<u32> {
+        match self.kind() {
+            Self::FLOAT => Some(32),
+            Self::DOUBLE => Some(64),
+            _ => None,
+        }
+    }
+
+    /// The type of a function that returns this type.
+    pub(crate) fn returned_by(self, parameters: &[Self]) -> Self {
+        let (start, count) = (parameters.as_ptr().cast(), parameters.len() as u32);
+        // SAFETY: the types are live, and `Type` is a transparent wrapper.
+        Self::new(unsafe { ffi::FunctionType(self.raw, start, count, 0) })
+    }
+}

@@ -1,0 +1,88 @@
+//! The PTX entry, which turns its parameters into the array that a thread's code expects.
+
+use crate::{
+    error::Result,
+    find::{Kernel, Param},
+    llvm::{Linkage, Module, TargetMachine},
+};
+use ironwarp_abi::{Access, LaunchContext, RawArgument};
+use std::{fmt::Write, mem::offset_of};
+
+/// Adds the entry, which becomes the module's only external function.
+pub(crate) fn add(machine: &TargetMachine, module: &mut Module<'_>, kernel: &Kernel) -> Result<()> {
+    if let Some(thread) = module.function(&kernel.entry) {
+        thread.set_name(THREAD);
+    }
+    let entry = module.context().parse(&text(kernel))?;
+    machine.retarget(&entry);
+    module.link(entry)?;
+    if let Some(thread) = module.function(THREAD) {
+        thread.set_linkage(Linkage::Internal);
+    }
+    Ok(())
+}
+
+const THREAD: &str = "ironwarp.thread";
+
+/// The bytes that the entry's parameters take.
+pub(crate) fn parameter_bytes(kernel: &Kernel) -> usize {
+    let layouts = kernel.params.iter().flat_map(|param| {
+        let address = (param.access != Access::Value).then_some((8, 8));
+        address.into_iter().chain((param.size != 0).then_some((param.size, param.align)))
+    });
+    let layouts = layouts.chain([(size_of::<LaunchContext>(), 8)]);
+    layouts.fold(0, |end: usize, (size, align)| end.next_multiple_of(align) + size)
+}
+
+fn text(kernel: &Kernel) -> String {
+    let mut parameters = Vec::new();
+    let mut body = String::new();
+    let mut store = |index: usize, field: usize, value: &str| {
+        let offset = index * size_of::<RawArgument>() + field;
+        _ = writeln!(body, "  %at{offset} = getelementptr i8, ptr %arguments, i64 {offset}");
+        _ = writeln!(body, "  store ptr {value}, ptr %at{offset}");
+    };
+    for (index, Param { access, size, align, .. }) in kernel.params.iter().enumerate() {
+        let (mut address, mut data) = ("null".to_owned(), format!("inttoptr (i64 {align} to ptr)"));
+        if let Some(promises) = promises(*access) {
+            address = format!("%address{index}");
+            parameters.push(format!("ptr {promises} {address}"));
+        }
+        if *size != 0 {
+            data = format!("%data{index}");
+            parameters.push(format!("ptr byval([{size} x i8]) align {align} {data}"));
+        }
+        store(index, offset_of!(RawArgument, address), &address);
+        store(index, offset_of!(RawArgument, data), &data);
+    }
+    parameters.extend((0..LaunchContext::WORDS).map(|word| format!("i64 %context{word}")));
+
+    let bounds =
+        [("maxntid", kernel.options.max_threads), ("maxnreg", kernel.options.max_registers)];
+    let bounds = bounds.iter().filter(|(_, limit)| *limit != 0);
+    let bounds: String =
+        bounds.map(|(name, limit)| format!(r#" "nvvm.{name}"="{limit}""#)).collect();
+    format!(
+        "declare void @{THREAD}(ptr)
+        define ptx_kernel void @{symbol}({parameters}) convergent nounwind{bounds} {{
+          %arguments = alloca [{bytes} x i8], align 8
+        {body}
+          call void @{THREAD}(ptr %arguments) alwaysinline
+          ret void
+        }}",
+        symbol = kernel.symbol,
+        parameters = parameters.join(", "),
+        bytes = kernel.params.len() * size_of::<RawArgument>(),
+    )
+}
+
+/// What LLVM may assume of a buffer's address, or `None` if the parameter has no address.
+fn promises(access: Access) -> Option<&'static str> {
+    match access {
+        Access::Value => None,
+        Access::Read => Some("nonnull noalias readonly"),
+        Access::Exclusive => Some("nonnull noalias"),
+        // With `noalias`, a load could move across the barrier that orders another thread's store.
+        Access::Shared => Some(""),
+    }
+}

@@ -1,0 +1,29 @@
+//! Stage 4: rewrites what the host's IR has no way to say into the GPU's terms.
+
+pub(crate) mod atomics;
+pub(crate) mod context;
+pub(crate) mod entry;
+pub(crate) mod shared;
+
+use crate::{
+    error::{Error, Result},
+    llvm::{Instruction, Module},
+};
+
+/// Each call of one of the `ironwarp.late` functions, with its arguments, which must be constants.
+fn late_calls<'m, const N: usize>(
+    module: &'m Module<'_>,
+    name: &str,
+) -> Result<Vec<(Instruction<'m>, [u64; N])>> {
+    let function = module.function(&format!("ironwarp.late.{name}"));
+    let calls = function.into_iter().flat_map(|function| function.calls());
+    calls
+        .map(|call| {
+            let arguments: Option<Vec<_>> =
+                call.operands().take(N).map(|value| value.as_int()).collect();
+            let arguments = arguments.and_then(|arguments| arguments.try_into().ok());
+            let unfolded = || Error::Internal(format!("the arguments of `{}` did not fold", *call));
+            Ok((call, arguments.ok_or_else(unfolded)?))
+        })
+        .collect()
+}

@@ -1,0 +1,56 @@
+//! Stage 6: LLVM's optimiser, and what must happen around it.
+
+use crate::{
+    error::Result,
+    find::Kernel,
+    llvm::{Builder, Module, Opcode, TargetMachine},
+};
+
+/// Inlines and folds, but assumes nothing of a variable that is never written, so that validation
+/// still sees a mutable static.
+pub(crate) fn simplify(
+    machine: &TargetMachine,
+    module: &mut Module<'_>,
+    kernel: &Kernel,
+) -> Result<()> {
+    for function in module.functions().filter(|function| !function.is_declaration()) {
+        if !kernel.options.fma {
+            function
+                .instructions()
+                .into_iter()
+                .for_each(|instruction| instruction.set_fusable(false));
+        }
+        // What leads to a panic shrinks to almost nothing here, and a call would cost registers.
+        if function.has_attribute("noreturn") {
+            function.remove_attribute("noinline");
+            function.add_attribute("alwaysinline");
+            function.calls().for_each(|call| call.remove_call_attribute("noinline"));
+        }
+    }
+    let tidy = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+    let passes =
+        format!("nvvm-reflect,always-inline,{tidy},cgscc(devirt<4>(inline,{tidy})),globaldce");
+    Ok(machine.run(module, &passes)?)
+}
+
+pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
+    machine.run(module, "default<O3>")?;
+    hide_sign_flips(module);
+    Ok(())
+}
+
+/// LLVM 22's straight-line strength reduction takes `xor x, signmask` for an addition that does not
+/// wrap, and miscompiles addresses built on its sign extension (llvm-project#204278). It runs in
+/// the back end, and does not look through `freeze`.
+fn hide_sign_flips(module: &Module<'_>) {
+    for instruction in module.functions().flat_map(|function| function.instructions()) {
+        if instruction.opcode() == Opcode::Xor
+            && let Some(bits @ ..64) = instruction.ty().int_bits()
+            && instruction.operands().any(|operand| operand.as_int() == Some(1 << (bits - 1)))
+        {
+            let frozen = Builder::after(instruction).freeze(instruction.value());
+            instruction.replace_uses_with(frozen.value());
+            frozen.set_operand(0, instruction.value());
+        }
+    }
+}

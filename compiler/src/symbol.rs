@@ -1,0 +1,35 @@
+//! Symbol names.
+
+/// The Rust path of a symbol, without hashes. Any other name is returned as it is.
+pub(crate) fn path(symbol: &str) -> String {
+    format!("{:#}", rustc_demangle::demangle(symbol))
+}
+
+pub(crate) fn is_rust(symbol: &str) -> bool {
+    rustc_demangle::try_demangle(symbol).is_ok()
+}
+
+/// The name of the item at `path`, if it stands directly in `module`.
+pub(crate) fn item_in<'a>(module: &str, path: &'a str) -> Option<&'a str> {
+    path.strip_prefix(module)?.strip_prefix("::").filter(|name| !name.contains("::"))
+}
+
+/// A kernel's name in PTX: its path, mangled as C++ would, which NVIDIA's tools print as the path.
+pub(crate) fn entry(module: &str, name: &str) -> String {
+    let segments = module.split("::").chain([name]).map(|segment| {
+        let ascii = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+        let segment: String = segment.trim_start_matches("r#").chars().map(ascii).collect();
+        format!("{}{segment}", segment.len())
+    });
+    format!("_ZN{}E", segments.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn entries_are_valid_in_ptx_and_demangle() {
+        let symbol = super::entry("app::r#loop", "größe");
+        assert_eq!(symbol, "_ZN3app4loop5gr__eE");
+        assert_eq!(super::path(&symbol), "app::loop::gr__e");
+    }
+}

@@ -1,0 +1,98 @@
+//! Stage 5: refuses what a GPU cannot do, before LLVM's back end meets it and ends the process.
+
+pub(crate) mod arguments;
+mod trace;
+
+use crate::{
+    error::Refusal,
+    find::Kernel,
+    llvm::{Function, Value},
+    symbol,
+};
+use ironwarp_abi::MAX_STATIC_SHARED_BYTES;
+use trace::Reach;
+
+/// Something that a kernel does and a GPU cannot.
+pub(crate) struct Problem {
+    /// Completes "it …".
+    what: String,
+    /// The calls from the kernel to it.
+    chain: Vec<String>,
+    help: String,
+}
+
+impl Problem {
+    fn new(what: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { what: what.into(), chain: Vec::new(), help: help.into() }
+    }
+
+    pub(crate) fn refuse(self, kernel: &Kernel) -> Refusal {
+        let chain: String = self.chain.iter().map(|step| format!("\n  {step}")).collect();
+        let message = format!(
+            "kernel `{}` cannot run on a GPU: it {}{chain}\nhelp: {}",
+            kernel.name, self.what, self.help
+        );
+        Refusal { origin: Some(kernel.origin), message }
+    }
+}
+
+/// Every problem in the code that `entry` reaches. `obstacle` is why some code may be missing.
+pub(crate) fn code(entry: Function<'_>, kernel: &Kernel, obstacle: Option<&str>) -> Vec<Problem> {
+    let reach = Reach::from(entry);
+    let problems = reach.values().filter_map(|value| {
+        let problem = judge(value, obstacle)?;
+        Some(Problem { chain: reach.chain(value, &kernel.name), ..problem })
+    });
+    problems.collect()
+}
+
+fn judge(value: Value<'_>, obstacle: Option<&str>) -> Option<Problem> {
+    if value.as_assembly().is_some_and(|template| !template.is_empty()) {
+        return Some(Problem::new(
+            "uses the host's assembly language",
+            "write that code in plain Rust",
+        ));
+    }
+    let name = value.name();
+    let path = symbol::path(&name);
+    if let Some(variable) = value.as_variable() {
+        return if variable.is_thread_local() {
+            Some(Problem::new(format!("uses the thread-local `{path}`"), "use a local variable"))
+        } else if variable.is_declaration() {
+            Some(undefined("uses", &name, obstacle))
+        } else if !variable.is_constant() && !name.starts_with("__cudart") {
+            Some(Problem::new(
+                format!("uses the mutable static `{path}`"),
+                "the GPU has no access to the host's memory; pass the value or a buffer as an argument",
+            ))
+        } else {
+            None
+        };
+    }
+    let function = value.as_function().filter(|function| function.is_declaration())?;
+    if name.starts_with("llvm.x86.") || name.starts_with("llvm.aarch64.") {
+        return Some(Problem::new(
+            format!("uses the host's instruction `{name}`"),
+            "use a portable version of that code",
+        ));
+    }
+    (!function.is_intrinsic() && !name.starts_with("ironwarp.late."))
+        .then(|| undefined("calls", &name, obstacle))
+}
+
+fn undefined(verb: &str, name: &str, obstacle: Option<&str>) -> Problem {
+    let what = format!("{verb} `{}`, which has no GPU code", symbol::path(name));
+    match obstacle.filter(|_| symbol::is_rust(name)) {
+        Some(obstacle) => Problem::new(what, format!("mark it `#[inline]`; there is {obstacle}")),
+        None => Problem::new(what, "do that on the host, and pass the result to the kernel"),
+    }
+}
+
+pub(crate) fn shared_memory(bytes: usize) -> Option<Problem> {
+    (bytes > MAX_STATIC_SHARED_BYTES).then(|| {
+        Problem::new(
+            format!("declares {bytes} bytes of shared memory, and the limit is {MAX_STATIC_SHARED_BYTES}"),
+            "for more, use `shared!([T])` and give the size at launch",
+        )
+    })
+}

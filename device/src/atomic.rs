@@ -1,0 +1,292 @@
+//! Atomic integers and floats, for buffers and shared memory.
+//!
+//! They have the methods and orderings of [`std::sync::atomic`], and are atomic across one device.
+//! They are types of their own so that the simulator sees each operation.
+
+use crate::{
+    Element,
+    gpu::{self, on_gpu},
+};
+use ironwarp_sim::{self as sim, Event};
+use std::sync::atomic as core_atomic;
+
+pub use std::sync::atomic::Ordering;
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// One of this module's atomic types.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not one of ironwarp's atomic types",
+    note = "a kernel's parameters use the atomics in `ironwarp::atomic`, not those of `std`"
+)]
+pub trait Atomic: sealed::Sealed + 'static {
+    /// The type that it holds, with the same layout.
+    type Plain: Element;
+}
+
+/// A number that has an atomic type.
+pub trait HasAtomic: sealed::Sealed {
+    /// That type.
+    type Atomic: Atomic<Plain = Self>;
+}
+
+#[inline(always)]
+#[track_caller]
+fn observe(event: Event) {
+    if !on_gpu() {
+        sim::observe(event);
+    }
+}
+
+/// Reports an update, which counts as a poll if it left the value as it was.
+#[inline(always)]
+#[track_caller]
+fn observe_update(changed: bool) {
+    observe(if changed { Event::Write } else { Event::Poll });
+}
+
+/// The type and the methods that integers and floats share. `$bits` converts to what is stored.
+macro_rules! atomic {
+    ($name:ident($plain:ty) in $storage:ident, $bits:expr, $value:expr) => {
+        #[doc = concat!("An atomic `", stringify!($plain), "`.")]
+        #[derive(Default)]
+        #[repr(transparent)]
+        pub struct $name(core_atomic::$storage);
+
+        impl sealed::Sealed for $name {}
+        impl sealed::Sealed for $plain {}
+
+        impl Atomic for $name {
+            type Plain = $plain;
+        }
+
+        impl HasAtomic for $plain {
+            type Atomic = $name;
+        }
+
+        impl $name {
+            /// An atomic that holds `value`.
+            #[inline(always)]
+            pub const fn new(value: $plain) -> Self {
+                Self(core_atomic::$storage::new($bits(value)))
+            }
+
+            /// The value that it holds.
+            #[inline(always)]
+            pub const fn into_inner(self) -> $plain {
+                $value(self.0.into_inner())
+            }
+
+            /// Reads the value.
+            #[inline(always)]
+            #[track_caller]
+            pub fn load(&self, order: Ordering) -> $plain {
+                observe(Event::Poll);
+                $value(self.0.load(order))
+            }
+
+            /// Writes the value.
+            #[inline(always)]
+            #[track_caller]
+            pub fn store(&self, value: $plain, order: Ordering) {
+                observe(Event::Write);
+                self.0.store($bits(value), order);
+            }
+
+            /// Writes the value and returns the previous one.
+            #[inline(always)]
+            #[track_caller]
+            pub fn swap(&self, value: $plain, order: Ordering) -> $plain {
+                let previous = self.0.swap($bits(value), order);
+                observe_update(previous != $bits(value));
+                $value(previous)
+            }
+
+            /// Writes `new` if the value has the bits of `current`. Returns the previous value,
+            /// in `Ok` if it was replaced.
+            #[inline(always)]
+            #[track_caller]
+            pub fn compare_exchange(
+                &self,
+                current: $plain,
+                new: $plain,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<$plain, $plain> {
+                let result = self.0.compare_exchange($bits(current), $bits(new), success, failure);
+                observe_update(result.is_ok() && $bits(current) != $bits(new));
+                result.map($value).map_err($value)
+            }
+
+            /// The same as [`compare_exchange`](Self::compare_exchange).
+            #[inline(always)]
+            #[track_caller]
+            pub fn compare_exchange_weak(
+                &self,
+                current: $plain,
+                new: $plain,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<$plain, $plain> {
+                self.compare_exchange(current, new, success, failure)
+            }
+
+            /// Replaces the value with `f` of it, unless that is `None`, and tries again if another
+            /// thread came between. Returns the previous value, in `Ok` if it was replaced.
+            #[inline(always)]
+            #[track_caller]
+            pub fn try_update(
+                &self,
+                set_order: Ordering,
+                fetch_order: Ordering,
+                mut f: impl FnMut($plain) -> Option<$plain>,
+            ) -> Result<$plain, $plain> {
+                let mut previous = self.load(fetch_order);
+                while let Some(next) = f(previous) {
+                    match self.compare_exchange(previous, next, set_order, fetch_order) {
+                        Ok(replaced) => return Ok(replaced),
+                        Err(found) => previous = found,
+                    }
+                }
+                Err(previous)
+            }
+
+            /// The same as [`try_update`](Self::try_update).
+            #[inline(always)]
+            #[track_caller]
+            pub fn fetch_update(
+                &self,
+                set_order: Ordering,
+                fetch_order: Ordering,
+                f: impl FnMut($plain) -> Option<$plain>,
+            ) -> Result<$plain, $plain> {
+                self.try_update(set_order, fetch_order, f)
+            }
+
+            /// Replaces the value with `f` of it, and returns the previous one.
+            #[inline(always)]
+            #[track_caller]
+            pub fn update(
+                &self,
+                set_order: Ordering,
+                fetch_order: Ordering,
+                mut f: impl FnMut($plain) -> $plain,
+            ) -> $plain {
+                let (Ok(previous) | Err(previous)) =
+                    self.try_update(set_order, fetch_order, |value| Some(f(value)));
+                previous
+            }
+        }
+    };
+}
+
+macro_rules! integers {
+    ($($name:ident($plain:ty)),*) => {$(
+        atomic!($name($plain) in $name, std::convert::identity, std::convert::identity);
+
+        impl $name {
+            integers! { @updates $plain:
+                /// Adds, wrapping on overflow, and returns the previous value.
+                fetch_add = |old, value| old.wrapping_add(value);
+                /// Subtracts, wrapping on overflow, and returns the previous value.
+                fetch_sub = |old, value| old.wrapping_sub(value);
+                /// Applies a bitwise "and", and returns the previous value.
+                fetch_and = |old, value| old & value;
+                /// Applies a bitwise "nand", and returns the previous value.
+                fetch_nand = |old, value| !(old & value);
+                /// Applies a bitwise "or", and returns the previous value.
+                fetch_or = |old, value| old | value;
+                /// Applies a bitwise "xor", and returns the previous value.
+                fetch_xor = |old, value| old ^ value;
+                /// Keeps the lesser value, and returns the previous one.
+                fetch_min = |old, value| old.min(value);
+                /// Keeps the greater value, and returns the previous one.
+                fetch_max = |old, value| old.max(value);
+            }
+        }
+    )*};
+    (@updates $plain:ty: $($(#[$doc:meta])* $method:ident = |$old:ident, $value:ident| $new:expr;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        #[track_caller]
+        pub fn $method(&self, $value: $plain, order: Ordering) -> $plain {
+            let $old = self.0.$method($value, order);
+            observe_update($old != $new);
+            $old
+        }
+    )*};
+}
+
+integers!(
+    AtomicU32(u32),
+    AtomicI32(i32),
+    AtomicU64(u64),
+    AtomicI64(i64),
+    AtomicUsize(usize),
+    AtomicIsize(isize)
+);
+
+/// The strongest ordering that the load in an update with `order` may have.
+#[inline(always)]
+fn load_ordering(order: Ordering) -> Ordering {
+    match order {
+        Ordering::Release => Ordering::Relaxed,
+        Ordering::AcqRel => Ordering::Acquire,
+        other => other,
+    }
+}
+
+macro_rules! floats {
+    ($($name:ident($plain:ident) in $storage:ident, $add:ident;)*) => {$(
+        atomic!($name($plain) in $storage, $plain::to_bits, $plain::from_bits);
+
+        impl $name {
+            /// Adds, and returns the previous value.
+            ///
+            /// For an `f32` in a buffer, the GPU treats subnormal inputs and results as zero.
+            #[inline(always)]
+            #[track_caller]
+            pub fn fetch_add(&self, value: $plain, order: Ordering) -> $plain {
+                if !on_gpu() {
+                    return self.update(order, load_ordering(order), |old| old + value);
+                }
+                if !matches!(order, Ordering::Relaxed | Ordering::Acquire) {
+                    core_atomic::fence(order);
+                }
+                let previous = gpu::$add(self.0.as_ptr().cast(), value);
+                if !matches!(order, Ordering::Relaxed | Ordering::Release) {
+                    core_atomic::fence(Ordering::Acquire);
+                }
+                previous
+            }
+
+            /// Subtracts, and returns the previous value. See [`fetch_add`](Self::fetch_add).
+            #[inline(always)]
+            #[track_caller]
+            pub fn fetch_sub(&self, value: $plain, order: Ordering) -> $plain {
+                self.fetch_add(-value, order)
+            }
+
+            /// Keeps the lesser value, skipping a NaN, and returns the previous one.
+            #[inline(always)]
+            #[track_caller]
+            pub fn fetch_min(&self, value: $plain, order: Ordering) -> $plain {
+                self.update(order, load_ordering(order), |old| old.min(value))
+            }
+
+            /// Keeps the greater value, skipping a NaN, and returns the previous one.
+            #[inline(always)]
+            #[track_caller]
+            pub fn fetch_max(&self, value: $plain, order: Ordering) -> $plain {
+                self.update(order, load_ordering(order), |old| old.max(value))
+            }
+        }
+    )*};
+}
+
+floats! {
+    AtomicF32(f32) in AtomicU32, atomic_add_f32;
+    AtomicF64(f64) in AtomicU64, atomic_add_f64;
+}

@@ -1,0 +1,84 @@
+//! GPU instructions. The compiler gives each function here the body of the same name.
+//!
+//! On the host they are never called, and exist only so that kernels link.
+
+use std::{cell::UnsafeCell, process};
+
+struct Flag(UnsafeCell<bool>);
+
+// SAFETY: nothing writes it.
+unsafe impl Sync for Flag {}
+
+/// In a cell so that rustc cannot fold it. The compiler makes it a constant `true`.
+static ON_GPU: Flag = Flag(UnsafeCell::new(false));
+
+#[inline(always)]
+pub(crate) fn on_gpu() -> bool {
+    // SAFETY: nothing writes it.
+    unsafe { *ON_GPU.0.get() }
+}
+
+macro_rules! instructions {
+    ($($(#[$doc:meta])* fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        $(#[$doc])*
+        #[inline(never)]
+        #[allow(unused_variables)]
+        pub(crate) extern "C" fn $name($($parameter: $type),*) $(-> $result)? {
+            process::abort()
+        }
+    )*};
+}
+
+instructions! {
+    fn thread_x() -> u32;
+    fn thread_y() -> u32;
+    fn thread_z() -> u32;
+    fn block_x() -> u32;
+    fn block_y() -> u32;
+    fn block_z() -> u32;
+    fn block_dim_x() -> u32;
+    fn block_dim_y() -> u32;
+    fn block_dim_z() -> u32;
+    fn grid_dim_x() -> u32;
+    fn grid_dim_y() -> u32;
+    fn grid_dim_z() -> u32;
+    fn lane() -> u32;
+
+    fn barrier();
+    fn barrier_count(vote: bool) -> u32;
+    fn barrier_and(vote: bool) -> bool;
+    fn barrier_or(vote: bool) -> bool;
+    fn fence_block();
+    fn fence_device();
+    fn fence_system();
+
+    fn warp_sync(mask: u32);
+    fn shuffle(mask: u32, value: u32, lane: u32) -> u32;
+    fn shuffle_up(mask: u32, value: u32, delta: u32) -> u32;
+    fn shuffle_down(mask: u32, value: u32, delta: u32) -> u32;
+    fn shuffle_xor(mask: u32, value: u32, bits: u32) -> u32;
+    fn ballot(mask: u32, vote: bool) -> u32;
+    fn match_any(mask: u32, value: u32) -> u32;
+
+    /// Relaxed. Returns the previous value.
+    fn atomic_add_f32(address: *mut f32, value: f32) -> f32;
+    /// Relaxed. Returns the previous value.
+    fn atomic_add_f64(address: *mut f64, value: f64) -> f64;
+
+    /// Pins the bytes at `address` to one value, even if they were never written or were raced on.
+    fn freeze_8(address: *mut u8);
+    fn freeze_16(address: *mut u8);
+    fn freeze_32(address: *mut u8);
+    fn freeze_64(address: *mut u8);
+
+    /// The block's memory for the site with this `TypeId`. All arguments must fold to constants.
+    fn static_shared(site_low: u64, site_high: u64, size: usize, align: usize) -> *mut u8;
+    /// The start of the dynamic region. The argument must fold to a constant.
+    fn dynamic_shared(align: usize) -> *mut u8;
+    fn dynamic_shared_bytes() -> u32;
+
+    /// One word of the `LaunchContext`. The argument must fold to a constant.
+    fn context_word(index: usize) -> u64;
+    /// Ends this thread. Barriers stop waiting for it.
+    fn exit() -> !;
+}

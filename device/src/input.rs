@@ -1,0 +1,107 @@
+//! Read-only arrays of two and three dimensions.
+
+use std::{marker::PhantomData, ops::Index, slice};
+
+/// Panics as slice indexing does, which the GPU reports without formatting anything.
+#[inline(always)]
+#[track_caller]
+fn check_bounds(index: usize, len: usize) {
+    // SAFETY: a dangling pointer holds any number of zero-sized values.
+    let units: &[()] = unsafe { slice::from_raw_parts(std::ptr::dangling(), len) };
+    units[index]
+}
+
+macro_rules! input {
+    ($(#[$doc:meta])* $name:ident, $rank:literal) => {
+        $(#[$doc])*
+        pub struct $name<'a, T> {
+            start: *const T,
+            shape: [usize; $rank],
+            elements: PhantomData<&'a [T]>,
+        }
+
+        impl<T> Clone for $name<'_, T> {
+            #[inline(always)]
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<T> Copy for $name<'_, T> {}
+
+        impl<T> $name<'_, T> {
+            /// # Safety
+            ///
+            /// `start` must point to the product of `shape` elements, which nothing writes.
+            #[inline(always)]
+            pub(crate) unsafe fn new(start: *const T, shape: [usize; $rank]) -> Self {
+                Self { start, shape, elements: PhantomData }
+            }
+
+            /// The extent of each axis, slowest first.
+            #[inline(always)]
+            pub fn shape(&self) -> [usize; $rank] {
+                self.shape
+            }
+        }
+    };
+}
+
+input! {
+    /// A read-only, row-major matrix, indexed as `a[[row, col]]`.
+    ///
+    /// The host passes `&buffer.shaped([rows, cols])?`.
+    In2, 2
+}
+
+input! {
+    /// A read-only, row-major array of three dimensions, indexed as `a[[plane, row, col]]`.
+    ///
+    /// The host passes `&buffer.shaped([planes, rows, cols])?`.
+    In3, 3
+}
+
+impl<'a, T> In2<'a, T> {
+    /// One row. Panics if there is no such row.
+    #[inline(always)]
+    #[track_caller]
+    pub fn row(&self, row: usize) -> &'a [T] {
+        let [rows, cols] = self.shape;
+        check_bounds(row, rows);
+        // SAFETY: the row lies within the array.
+        unsafe { slice::from_raw_parts(self.start.add(row.wrapping_mul(cols)), cols) }
+    }
+}
+
+impl<'a, T> In3<'a, T> {
+    /// The matrix at one index of the first axis. Panics if there is none.
+    #[inline(always)]
+    #[track_caller]
+    pub fn row(&self, plane: usize) -> In2<'a, T> {
+        let [planes, rows, cols] = self.shape;
+        check_bounds(plane, planes);
+        let offset = plane.wrapping_mul(rows).wrapping_mul(cols);
+        // SAFETY: the plane lies within the array.
+        unsafe { In2::new(self.start.add(offset), [rows, cols]) }
+    }
+}
+
+impl<T> Index<[usize; 2]> for In2<'_, T> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, [row, col]: [usize; 2]) -> &T {
+        &self.row(row)[col]
+    }
+}
+
+impl<T> Index<[usize; 3]> for In3<'_, T> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, [plane, row, col]: [usize; 3]) -> &T {
+        &self.row(plane).row(row)[col]
+    }
+}

@@ -1,0 +1,118 @@
+//! The kinds of kernel parameter, and how a thread gets each from its raw argument.
+//!
+//! `#[kernel]` picks a kind from the way that a parameter's type is written.
+
+use crate::{Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic::Atomic};
+use ironwarp_abi::{Access, Param, RawArgument};
+use std::{marker::PhantomData, slice};
+
+/// A type that a kernel can take by value.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel by value",
+    note = "a value must be `Copy + Send + Sync + 'static`; pass a buffer as `&[T]` or `Out<T>`, \
+            and write those types out rather than through an alias"
+)]
+pub trait Plain: Copy + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy + Send + Sync + 'static> Plain for T {}
+
+/// A kind of parameter.
+pub trait Kind {
+    /// How threads use the memory.
+    const ACCESS: Access;
+    /// What travels beside the address: the value itself, or the extents.
+    type Data: Copy;
+    /// What the kernel's body receives.
+    type InKernel<'a>;
+
+    /// Builds the parameter for one thread, to last no longer than `scope`.
+    ///
+    /// # Safety
+    ///
+    /// The address and the data must describe memory that is fit for [`Self::ACCESS`], and a
+    /// thread must call this only once for each argument.
+    unsafe fn assemble(scope: &(), address: *mut u8, data: Self::Data) -> Self::InKernel<'_>;
+}
+
+/// Describes a parameter to the compiler and the host.
+pub const fn describe<K: Kind>(name: &'static str) -> Param {
+    #[inline]
+    fn probe<Data>() {}
+    let (size, align) = (size_of::<K::Data>(), align_of::<K::Data>());
+    Param { name, access: K::ACCESS, size, align, probe: probe::<K::Data> }
+}
+
+/// Builds parameter number `index` for one thread.
+///
+/// # Safety
+///
+/// That argument must be of kind `K`. See [`Kind::assemble`].
+#[inline(always)]
+pub unsafe fn unpack<K: Kind>(
+    scope: &(),
+    arguments: *const RawArgument,
+    index: usize,
+) -> K::InKernel<'_> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let RawArgument { address, data } = arguments.add(index).read();
+        K::assemble(scope, address, data.cast::<K::Data>().read())
+    }
+}
+
+macro_rules! kinds {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident<$T:ident $(: $bound:path)?>($access:ident, $data:ty) -> $in_kernel:ty
+            = |$address:pat_param, $unpacked:pat_param| $assemble:expr;
+    )*) => {$(
+        $(#[$doc])*
+        pub struct $name<$T>(PhantomData<$T>);
+
+        impl<$T $(: $bound)?> Kind for $name<$T> {
+            const ACCESS: Access = Access::$access;
+            type Data = $data;
+            type InKernel<'a> = $in_kernel;
+
+            #[inline(always)]
+            #[allow(unused_unsafe)]
+            unsafe fn assemble(_: &(), $address: *mut u8, $unpacked: $data) -> Self::InKernel<'_> {
+                // SAFETY: the caller's promise is the one that each constructor asks for.
+                unsafe { $assemble }
+            }
+        }
+    )*};
+}
+
+kinds! {
+    /// A value.
+    Value<T: Plain>(Value, T) -> T = |_, value| value;
+    /// `&[T]`.
+    Input<T: Element>(Read, [usize; 1]) -> &'a [T]
+        = |start, [len]| slice::from_raw_parts(start.cast(), len);
+    /// [`In2`].
+    Input2<T: Element>(Read, [usize; 2]) -> In2<'a, T> = |start, shape| In2::new(start.cast(), shape);
+    /// [`In3`].
+    Input3<T: Element>(Read, [usize; 3]) -> In3<'a, T> = |start, shape| In3::new(start.cast(), shape);
+    /// [`Out`].
+    Output<T: Element>(Exclusive, [usize; 1]) -> Out<'a, T>
+        = |start, shape| Out::new(start.cast(), shape);
+    /// [`Out2`].
+    Output2<T: Element>(Exclusive, [usize; 2]) -> Out2<'a, T>
+        = |start, shape| Out2::new(start.cast(), shape);
+    /// [`Out3`].
+    Output3<T: Element>(Exclusive, [usize; 3]) -> Out3<'a, T>
+        = |start, shape| Out3::new(start.cast(), shape);
+    /// [`OutRows`].
+    OutputRows<T: Element>(Exclusive, [usize; 2]) -> OutRows<'a, T>
+        = |start, shape| OutRows::new(start.cast(), shape);
+    /// `&[Slot<T>]`.
+    Slots<T: Element>(Shared, [usize; 1]) -> &'a [Slot<T>]
+        = |start, [len]| slice::from_raw_parts(start.cast(), len);
+    /// A slice of atomics.
+    Atomics<A: Atomic>(Shared, [usize; 1]) -> &'a [A]
+        = |start, [len]| slice::from_raw_parts(start.cast(), len);
+    /// `*const T` and `*mut T`.
+    Pointer<T>(Shared, ()) -> *mut T = |start, ()| start.cast();
+}

@@ -1,0 +1,76 @@
+//! Memory that any thread may read or write.
+
+use crate::{
+    Element,
+    atomic::HasAtomic,
+    gpu::{self, on_gpu},
+};
+use ironwarp_sim::{self as sim, Event};
+use std::{cell::UnsafeCell, mem::MaybeUninit};
+
+/// An element of a buffer or of shared memory that any thread may read or write.
+///
+/// Order the accesses of different threads with barriers or atomics. A race gives an unspecified,
+/// possibly torn, value and nothing worse.
+#[repr(transparent)]
+pub struct Slot<T>(UnsafeCell<MaybeUninit<T>>);
+
+impl<T: Element> Slot<T> {
+    /// Reads the value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(&self) -> T {
+        let value = if on_gpu() {
+            // SAFETY: the slot is live, and `freeze` settles whatever a race leaves undefined.
+            freeze(unsafe { self.0.get().read() })
+        } else {
+            sim::observe(Event::Poll);
+            // SAFETY: the slot is live. Volatile, so that a raced value is not read twice.
+            unsafe { self.0.get().read_volatile() }
+        };
+        // SAFETY: any bits are an element.
+        unsafe { value.assume_init() }
+    }
+
+    /// Writes the value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(&self, value: T) {
+        if on_gpu() {
+            // SAFETY: the slot is live, and no reference to its contents exists.
+            unsafe { self.0.get().write(MaybeUninit::new(value)) };
+        } else {
+            sim::observe(Event::Write);
+            // SAFETY: as above.
+            unsafe { self.0.get().write_volatile(MaybeUninit::new(value)) };
+        }
+    }
+
+    /// The same memory as an atomic.
+    #[inline(always)]
+    pub fn atomic(&self) -> &T::Atomic
+    where
+        T: HasAtomic,
+    {
+        const { assert!(align_of::<T>() == align_of::<T::Atomic>()) };
+        // SAFETY: an atomic has the layout of its plain type, and both allow shared mutation.
+        unsafe { &*self.0.get().cast() }
+    }
+}
+
+#[inline(always)]
+fn freeze<T>(mut value: MaybeUninit<T>) -> MaybeUninit<T> {
+    let unit = const { if align_of::<T>() < 8 { align_of::<T>() } else { 8 } };
+    let mut offset = 0;
+    while offset < size_of::<T>() {
+        let address = value.as_mut_ptr().cast::<u8>().wrapping_add(offset);
+        match unit {
+            1 => gpu::freeze_8(address),
+            2 => gpu::freeze_16(address),
+            4 => gpu::freeze_32(address),
+            _ => gpu::freeze_64(address),
+        }
+        offset = offset.wrapping_add(unit);
+    }
+    value
+}

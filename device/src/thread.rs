@@ -1,0 +1,146 @@
+//! A thread's place in the grid, barriers and fences.
+//!
+//! Every function here panics when it is called outside a kernel.
+
+use crate::gpu::{self, on_gpu};
+use ironwarp_sim::{self as sim, BarrierOp, Event};
+
+pub use ironwarp_abi::Dim3;
+
+macro_rules! positions {
+    ($($(#[$doc:meta])* $name:ident = $x:ident, $y:ident, $z:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name() -> Dim3 {
+            if on_gpu() {
+                Dim3 { x: gpu::$x(), y: gpu::$y(), z: gpu::$z() }
+            } else {
+                sim::position().$name
+            }
+        }
+    )*};
+}
+
+positions! {
+    /// This thread's position in its block.
+    thread_idx = thread_x, thread_y, thread_z;
+    /// This block's position in the grid.
+    block_idx = block_x, block_y, block_z;
+    /// The size of a block, in threads.
+    block_dim = block_dim_x, block_dim_y, block_dim_z;
+    /// The size of the grid, in blocks.
+    grid_dim = grid_dim_x, grid_dim_y, grid_dim_z;
+}
+
+/// `a * b + c`. A launch has at most 2^62 threads, so no use of it here wraps.
+#[inline(always)]
+const fn mul_add(a: usize, b: usize, c: usize) -> usize {
+    a.wrapping_mul(b).wrapping_add(c)
+}
+
+/// This thread's number in its block, with `x` fastest.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn number_in_block() -> u32 {
+    let (at, size) = (thread_idx(), block_dim());
+    at.z.wrapping_mul(size.y).wrapping_add(at.y).wrapping_mul(size.x).wrapping_add(at.x)
+}
+
+#[inline(always)]
+#[track_caller]
+fn block_threads() -> usize {
+    let size = block_dim();
+    size.x.wrapping_mul(size.y).wrapping_mul(size.z) as usize
+}
+
+/// This thread's number in the launch: block number × block size + thread number, `x` fastest.
+///
+/// In a 2-D grid that is not the row-major position; [`Out2`](crate::Out2) gives that.
+#[inline(always)]
+#[track_caller]
+pub fn index() -> usize {
+    let (at, size) = (block_idx(), grid_dim());
+    let row = at.z.wrapping_mul(size.y).wrapping_add(at.y);
+    let block = mul_add(row as usize, size.x as usize, at.x as usize);
+    mul_add(block, block_threads(), number_in_block() as usize)
+}
+
+/// The number of threads in the launch.
+#[inline(always)]
+#[track_caller]
+pub fn count() -> usize {
+    let size = grid_dim();
+    let blocks = (size.y.wrapping_mul(size.z) as usize).wrapping_mul(size.x as usize);
+    blocks.wrapping_mul(block_threads())
+}
+
+/// This thread's position among all of the launch's, and their number, along `z`, `y` and `x`.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn position_and_extent() -> ([usize; 3], [usize; 3]) {
+    #[inline(always)]
+    fn combine(blocks: Dim3, size: Dim3, threads: Dim3) -> [usize; 3] {
+        [
+            mul_add(blocks.z as usize, size.z as usize, threads.z as usize),
+            mul_add(blocks.y as usize, size.y as usize, threads.y as usize),
+            mul_add(blocks.x as usize, size.x as usize, threads.x as usize),
+        ]
+    }
+    let none = Dim3 { x: 0, y: 0, z: 0 };
+    (combine(block_idx(), block_dim(), thread_idx()), combine(grid_dim(), block_dim(), none))
+}
+
+/// Waits until every thread of the block has reached a barrier or ended. What they wrote before it
+/// is visible to all of them after it.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads() {
+    if on_gpu() {
+        gpu::barrier();
+    } else {
+        sim::barrier(BarrierOp::Sync);
+    }
+}
+
+/// [`sync_threads`], returning the number of threads whose `vote` is true.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads_count(vote: bool) -> u32 {
+    if on_gpu() { gpu::barrier_count(vote) } else { sim::barrier(BarrierOp::Count(vote)) }
+}
+
+/// [`sync_threads`], returning whether every thread's `vote` is true.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads_and(vote: bool) -> bool {
+    if on_gpu() { gpu::barrier_and(vote) } else { sim::barrier(BarrierOp::And(vote)) != 0 }
+}
+
+/// [`sync_threads`], returning whether some thread's `vote` is true.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads_or(vote: bool) -> bool {
+    if on_gpu() { gpu::barrier_or(vote) } else { sim::barrier(BarrierOp::Or(vote)) != 0 }
+}
+
+macro_rules! fences {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name() {
+            if on_gpu() { gpu::$name() } else { sim::observe(Event::Fence) }
+        }
+    )*};
+}
+
+fences! {
+    /// Orders this thread's memory operations as its block sees them, like `__threadfence_block`.
+    fence_block;
+    /// Orders this thread's memory operations as the device sees them, like `__threadfence`.
+    fence_device;
+    /// Orders this thread's memory operations as the host and every device see them, like
+    /// `__threadfence_system`.
+    fence_system;
+}

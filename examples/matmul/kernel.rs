@@ -1,0 +1,31 @@
+//! A matrix product that works through shared memory, a tile at a time.
+
+use ironwarp::prelude::*;
+
+/// The side of a tile, and of a block.
+pub(crate) const TILE: usize = 32;
+
+/// `c = a × b`. Launch it with square blocks of side [`TILE`], in a grid that covers `c`.
+#[kernel(max_registers = 32)]
+pub(crate) fn matmul(a: In2<f32>, b: In2<f32>, c: Out2<f32>) {
+    let a_tile = shared!([[f32; TILE]; TILE]);
+    let b_tile = shared!([[f32; TILE]; TILE]);
+    let ([rows, inner], [_, cols]) = (a.shape(), b.shape());
+    let (x, y) = (thread::thread_idx().x as usize, thread::thread_idx().y as usize);
+    let row = thread::block_idx().y as usize * TILE + y;
+    let col = thread::block_idx().x as usize * TILE + x;
+
+    let mut sum = 0.0;
+    for start in (0..inner).step_by(TILE) {
+        a_tile[y][x].set(if row < rows && start + x < inner { a[[row, start + x]] } else { 0.0 });
+        b_tile[y][x].set(if start + y < inner && col < cols { b[[start + y, col]] } else { 0.0 });
+        thread::sync_threads();
+        for k in 0..TILE {
+            sum += a_tile[y][k].get() * b_tile[k][x].get();
+        }
+        thread::sync_threads();
+    }
+    if let Some((_, c)) = c.each().next() {
+        *c = sum;
+    }
+}

@@ -1,0 +1,77 @@
+//! Loads the driver, and turns its codes into errors.
+
+use crate::{DriverError, Error, Result};
+use cudarc::driver::sys::{self, CUresult};
+use std::{error::Error as _, ffi::CStr, fmt::Display, mem::MaybeUninit, ptr};
+
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+/// Call it before anything else in `sys`, which panics if there is no driver.
+pub(super) fn initialise() -> Result<()> {
+    // SAFETY: NVIDIA's library is safe to initialise. It stays loaded, as cudarc will want it.
+    match unsafe { libloading::Library::new(LIBRARY) } {
+        Ok(library) => std::mem::forget(library),
+        Err(error) => {
+            let description = error.source().map_or_else(|| error.to_string(), ToString::to_string);
+            let is_absent = description.contains(LIBRARY) && description.contains("No such file");
+            if is_absent || !cfg!(target_os = "linux") {
+                return Err(Error::NoGpu { reason: "no NVIDIA driver is installed" });
+            }
+            return Err(
+                DriverError { operation: "be loaded".into(), code: None, description }.into()
+            );
+        }
+    }
+    // SAFETY: the library is there, and 0 is the only valid flag.
+    match unsafe { sys::cuInit(0) } {
+        CUresult::CUDA_ERROR_NO_DEVICE => {
+            Err(Error::NoGpu { reason: "the NVIDIA driver finds no GPU" })
+        }
+        CUresult::CUDA_ERROR_STUB_LIBRARY => {
+            Err(Error::NoGpu { reason: "the NVIDIA driver is only a stub" })
+        }
+        result => check("start", result),
+    }
+}
+
+pub(super) fn describe(operation: impl Display, result: CUresult) -> DriverError {
+    let text = |get: unsafe fn(CUresult, *mut *const std::ffi::c_char) -> CUresult| {
+        let mut text = ptr::null();
+        // SAFETY: the driver leaves the pointer null, or sets it to a static string.
+        unsafe {
+            _ = get(result, &mut text);
+            if text.is_null() { "unknown".into() } else { CStr::from_ptr(text).to_string_lossy() }
+        }
+    };
+    let description = format!("{} ({})", text(sys::cuGetErrorString), text(sys::cuGetErrorName));
+    DriverError { operation: operation.to_string(), code: Some(result as u32), description }
+}
+
+/// `operation` completes "the driver could not …".
+pub(super) fn check(operation: impl Display, result: CUresult) -> Result<()> {
+    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(describe(operation, result).into()) }
+}
+
+/// The value that `call` writes through its argument.
+///
+/// # Safety
+///
+/// `call` must write a valid value if it succeeds.
+pub(super) unsafe fn output<T>(
+    operation: impl Display,
+    call: impl FnOnce(*mut T) -> CUresult,
+) -> Result<T> {
+    let mut value = MaybeUninit::uninit();
+    check(operation, call(value.as_mut_ptr()))?;
+    // SAFETY: the caller's promise.
+    Ok(unsafe { value.assume_init() })
+}
+
+/// One of the driver's handles, all of which any thread may use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Handle<T>(pub(super) T);
+
+// SAFETY: the driver is thread-safe.
+unsafe impl<T> Send for Handle<*mut T> {}
+// SAFETY: the driver is thread-safe.
+unsafe impl<T> Sync for Handle<*mut T> {}

@@ -1,0 +1,128 @@
+//! A kernel's PTX, compiled by the driver.
+
+use super::{
+    Cuda,
+    driver::{self, Handle, check, output},
+};
+use crate::{Result, backend::Function, images, lock};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option, CUresult};
+use ironwarp_abi::{Image, Record};
+use std::{
+    ffi::{CStr, CString, c_void},
+    ptr,
+    sync::Mutex,
+};
+
+pub(super) struct CudaFunction {
+    device: &'static Cuda,
+    pub(super) record: &'static Record,
+    pub(super) handle: Handle<sys::CUfunction>,
+    /// Its index in the device's `kernel_names`.
+    pub(super) number: u64,
+    max_block_threads: u32,
+    max_shared_bytes: u32,
+    /// The latest answer of `best_block_threads`, with the shared bytes that it is for.
+    best_block: Mutex<Option<(u32, u32)>>,
+}
+
+impl CudaFunction {
+    /// The module is never unloaded, as faults point into its constants.
+    pub(super) fn load(
+        device: &'static Cuda,
+        record: &'static Record,
+        image: &Image,
+    ) -> Result<Self> {
+        let Some(variant) =
+            image.variants.iter().rfind(|variant| variant.target <= device.generation)
+        else {
+            let (needed, name) = (image.variants[0].target, &device.properties.name);
+            let reason =
+                format!("it needs {needed} or later, and the {name} is {}", device.generation);
+            return Err(images::no_image(record, reason));
+        };
+        let operation = format!("load kernel `{}`", record.name);
+        let symbol = CString::new(image.symbol).unwrap_or_default();
+        // SAFETY: a context is current, and each call writes its output.
+        let (handle, max_block_threads, max_shared_bytes) = device.bound(|| unsafe {
+            let module = compile(&operation, variant.ptx)?;
+            let handle =
+                output(&operation, |it| sys::cuModuleGetFunction(it, module, symbol.as_ptr()))?;
+            let get =
+                |attribute| output(&operation, |it| sys::cuFuncGetAttribute(it, attribute, handle));
+            let room = device.max_shared_bytes as i32
+                - get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            // Without this, a launch could ask for only 48 KiB.
+            let dynamic = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            check(&operation, sys::cuFuncSetAttribute(handle, dynamic, room))?;
+            let threads = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+            Ok((Handle(handle), threads as u32, room as u32))
+        })?;
+        let mut names = lock(&device.kernel_names);
+        let number = names.len() as u64;
+        names.push(record.name);
+        let best_block = Mutex::default();
+        Ok(Self { device, record, handle, number, max_block_threads, max_shared_bytes, best_block })
+    }
+}
+
+/// A context must be current. A failure carries the driver's log and version.
+fn compile(operation: &str, ptx: &str) -> Result<sys::CUmodule> {
+    let ptx = CString::new(ptx).unwrap_or_default();
+    let mut log = vec![0_u8; 16 * 1024];
+    let mut options =
+        [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values =
+        [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
+    let (mut module, mut version) = (ptr::null_mut(), 0);
+    // SAFETY: the PTX ends in NUL, and the options describe the log.
+    let result = unsafe {
+        _ = sys::cuDriverGetVersion(&mut version);
+        sys::cuModuleLoadDataEx(
+            &mut module,
+            ptx.as_ptr().cast(),
+            2,
+            options.as_mut_ptr(),
+            values.as_mut_ptr(),
+        )
+    };
+    if result == CUresult::CUDA_SUCCESS {
+        return Ok(module);
+    }
+    let mut error = driver::describe(operation, result);
+    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+    error.description +=
+        &format!("; it supports CUDA {}.{}\n{log}", version / 1000, version % 1000 / 10);
+    Err(error.into())
+}
+
+impl Function for CudaFunction {
+    fn max_block_threads(&self) -> u32 {
+        self.max_block_threads
+    }
+
+    fn max_shared_bytes(&self) -> u32 {
+        self.max_shared_bytes
+    }
+
+    fn best_block_threads(&self, shared_bytes: u32) -> Result<u32> {
+        let mut best = lock(&self.best_block);
+        if let Some((_, threads)) = best.filter(|(bytes, _)| *bytes == shared_bytes) {
+            return Ok(threads);
+        }
+        let operation = format_args!("choose a block size for `{}`", self.record.name);
+        // SAFETY: a context is current, and the call writes both outputs.
+        let threads = self.device.bound(|| unsafe {
+            output(operation, |threads| {
+                sys::cuOccupancyMaxPotentialBlockSize(
+                    &mut 0,
+                    threads,
+                    self.handle.0,
+                    None,
+                    shared_bytes as usize,
+                    0,
+                )
+            })
+        })?;
+        Ok(best.insert((shared_bytes, threads.max(1) as u32)).1)
+    }
+}

@@ -1,0 +1,120 @@
+//! A launch's arguments, with their types erased.
+
+use crate::{
+    Buffer, BufferMut, Shaped, ShapedMut,
+    memory::{Mode, Region},
+};
+use ironwarp_device::Element;
+use std::{marker::PhantomData, ptr};
+
+/// One argument of a launch.
+pub struct Argument<'a> {
+    pub(super) payload: Payload<'a>,
+    /// The value or the extents. `None` stands for the region's length.
+    data: Option<*const u8>,
+    borrow: PhantomData<&'a ()>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Payload<'a> {
+    None,
+    Elements(Region<'a>, Mode),
+    Address(*mut u8),
+}
+
+impl<'a> Argument<'a> {
+    fn new<D>(payload: Payload<'a>, data: Option<&'a D>) -> Self {
+        Self { payload, data: data.map(|data| ptr::from_ref(data).cast()), borrow: PhantomData }
+    }
+
+    /// A value.
+    pub fn value<T>(value: &'a T) -> Self {
+        Self::new(Payload::None, Some(value))
+    }
+
+    /// A buffer to read.
+    pub fn input<T>(buffer: &'a (impl Buffer<T> + ?Sized)) -> Self {
+        Self::new::<usize>(Payload::Elements(buffer.region(), Mode::Read), None)
+    }
+
+    /// A buffer to read and write.
+    pub fn output<T>(buffer: &'a mut (impl BufferMut<T> + ?Sized)) -> Self {
+        Self::new::<usize>(Payload::Elements(buffer.region_mut(), Mode::Write), None)
+    }
+
+    /// An array to read.
+    pub fn shaped_input<T: Element, const RANK: usize>(array: &'a Shaped<'_, T, RANK>) -> Self {
+        Self::new(Payload::Elements(array.elements.region(), Mode::Read), Some(array.extents()))
+    }
+
+    /// An array to read and write.
+    pub fn shaped_output<T: Element, const RANK: usize>(
+        array: &'a mut ShapedMut<'_, T, RANK>,
+    ) -> Self {
+        let array = &array.shaped;
+        Self::new(Payload::Elements(array.elements.region(), Mode::Write), Some(array.extents()))
+    }
+
+    /// A buffer or an address, as a raw pointer.
+    pub fn pointer<T>(pointer: &'a mut impl Pointer<T>) -> Self {
+        pointer.argument()
+    }
+
+    /// Where the parameter's data is, for as long as `self` stays where it is.
+    pub(super) fn data(&self) -> *const u8 {
+        match (self.data, &self.payload) {
+            (Some(data), _) => data,
+            (None, Payload::Elements(region, _)) => (&raw const region.len).cast(),
+            (None, _) => ptr::dangling(),
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        matches!(self.payload, Payload::Elements(region, _) if region.len == 0)
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<B: ?Sized> Sealed for &B {}
+    impl<B: ?Sized> Sealed for &mut B {}
+    impl<T> Sealed for *const T {}
+    impl<T> Sealed for *mut T {}
+}
+
+/// What a `*const T` parameter accepts: a borrowed [`Buffer`], or a device address.
+pub trait Pointer<T>: sealed::Sealed {
+    #[doc(hidden)]
+    fn argument(&mut self) -> Argument<'_>;
+}
+
+/// What a `*mut T` parameter accepts: a mutably borrowed [`BufferMut`], or a device address.
+pub trait PointerMut<T>: Pointer<T> {}
+
+impl<T, B: Buffer<T> + ?Sized> Pointer<T> for &B {
+    fn argument(&mut self) -> Argument<'_> {
+        Argument::input(*self)
+    }
+}
+
+impl<T, B: BufferMut<T> + ?Sized> Pointer<T> for &mut B {
+    fn argument(&mut self) -> Argument<'_> {
+        Argument::output(*self)
+    }
+}
+
+impl<T> Pointer<T> for *const T {
+    fn argument(&mut self) -> Argument<'_> {
+        Argument::new::<()>(Payload::Address(self.cast_mut().cast()), None)
+    }
+}
+
+impl<T> Pointer<T> for *mut T {
+    fn argument(&mut self) -> Argument<'_> {
+        Argument::new::<()>(Payload::Address(self.cast()), None)
+    }
+}
+
+impl<T, B: BufferMut<T> + ?Sized> PointerMut<T> for &mut B {}
+impl<T> PointerMut<T> for *mut T {}

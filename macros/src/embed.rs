@@ -1,0 +1,111 @@
+//! Runs the compiler once for each crate, and turns its outcome into tokens.
+//!
+//! The replay and the real build must define the same items, or rustc would number closures and
+//! anonymous constants differently, and a `TypeId` could select another kernel's code. So both emit
+//! one table at the same place, and differ only in the expression inside it.
+
+use ironwarp_abi::{ComputeCapability, Origin, TypeBits};
+use ironwarp_compiler::{CompiledKernel, LIBDEVICE_VARIABLES, Outcome, Refusal};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::{
+        LazyLock,
+        atomic::{AtomicBool, AtomicU32, Ordering},
+    },
+};
+
+static OUTCOME: LazyLock<Outcome> = LazyLock::new(ironwarp_compiler::compile_current_crate);
+
+/// The high half of every [`Origin`] in this crate. The low half counts its kernels.
+static CRATE_TAG: LazyLock<u64> = LazyLock::new(|| {
+    let mut hasher = DefaultHasher::new();
+    ironwarp_compiler::crate_identity().hash(&mut hasher);
+    hasher.finish() >> 32
+});
+
+pub(crate) fn next_origin() -> Origin {
+    static KERNELS: AtomicU32 = AtomicU32::new(0);
+    Origin(*CRATE_TAG << 32 | u64::from(KERNELS.fetch_add(1, Ordering::Relaxed)))
+}
+
+/// The crate's table of images the first time that it is called, and nothing after that.
+pub(crate) fn images() -> TokenStream {
+    static EMITTED: AtomicBool = AtomicBool::new(false);
+    if EMITTED.swap(true, Ordering::Relaxed) {
+        return TokenStream::new();
+    }
+    let (table, errors) = match &*OUTCOME {
+        Outcome::Compiled(kernels) => {
+            let images = kernels.iter().map(image);
+            (quote!(Compiled(&[#(#images),*])), None)
+        }
+        Outcome::Unavailable(reason) => (quote!(Unavailable(#reason)), None),
+        Outcome::Refused(_) => {
+            let is_foreign =
+                |it: &Refusal| it.origin.is_none_or(|Origin(bits)| bits >> 32 != *CRATE_TAG);
+            (quote!(Compiled(&[])), Some(errors(Span::call_site(), is_foreign)))
+        }
+        Outcome::ReplayFailed(output) => {
+            (quote!(Compiled(&[])), Some(error_if_otherwise_valid(output)))
+        }
+    };
+    let variables = LIBDEVICE_VARIABLES;
+    quote! {
+        const _: () = {
+            use ::ironwarp::__private::{self, abi};
+            // Reading these makes cargo rebuild the crate when one changes.
+            #(_ = ::core::option_env!(#variables);)*
+            static TABLE: __private::Registration = __private::Registration::new(abi::ImageTable::#table);
+            extern "C" fn register() {
+                TABLE.register();
+            }
+            #[used]
+            #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+            static AT_LOAD: extern "C" fn() = register;
+            #errors
+        };
+    }
+}
+
+/// The compiler's refusals of the kernel from `origin`, as errors at `span`.
+pub(crate) fn refusals(origin: Origin, span: Span) -> TokenStream {
+    errors(span, |refusal| refusal.origin == Some(origin))
+}
+
+fn errors(span: Span, wanted: impl Fn(&Refusal) -> bool) -> TokenStream {
+    let Outcome::Refused(refusals) = &*OUTCOME else { return TokenStream::new() };
+    let messages = refusals.iter().filter(|refusal| wanted(refusal)).map(|it| &it.message);
+    quote_spanned!(span=> #(::core::compile_error!(#messages);)*)
+}
+
+/// An error that rustc meets only as it generates code, so never beside the crate's own type errors.
+fn error_if_otherwise_valid(output: &str) -> TokenStream {
+    let message = format!("rustc failed when ironwarp ran it again to build GPU code:\n{output}");
+    quote! {
+        fn fail<T>() {
+            const { ::core::panic!("{}", #message) }
+        }
+        #[used]
+        static FAIL: fn() = fail::<()>;
+    }
+}
+
+fn image(kernel: &CompiledKernel) -> TokenStream {
+    let CompiledKernel { id: TypeBits([low, high]), symbol, static_shared_bytes, ptx, .. } = kernel;
+    let ComputeCapability { major, minor } = kernel.target;
+    let layouts = kernel.layouts.iter().map(|(size, align)| quote!((#size, #align)));
+    quote! {
+        abi::Image {
+            id: abi::TypeBits([#low, #high]),
+            symbol: #symbol,
+            layouts: &[#(#layouts),*],
+            static_shared_bytes: #static_shared_bytes,
+            variants: &[abi::Variant {
+                target: abi::ComputeCapability { major: #major, minor: #minor },
+                ptx: #ptx,
+            }],
+        }
+    }
+}

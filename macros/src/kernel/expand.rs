@@ -1,0 +1,193 @@
+//! What a kernel becomes: a type with its launch methods, its body and its record.
+
+use super::{Kernel, Param};
+use crate::embed;
+use ironwarp_abi::Origin;
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{GenericParam, Generics, ItemFn, WherePredicate, parse_quote};
+
+impl Kernel {
+    pub(crate) fn expand(&self) -> TokenStream {
+        let ItemFn { attrs, vis, sig, .. } = &self.function;
+        let name = &sig.ident;
+        let origin = embed::next_origin();
+        let images = embed::images();
+        let refusals = embed::refusals(origin, name.span());
+
+        let (generics, lifetimes) = self.split_generics();
+        let (bounded, arguments, predicates) = generics.split_for_impl();
+        let unbounded = generics.params.iter().map(|param| match param {
+            GenericParam::Const(syn::ConstParam { ident, ty, .. }) => quote!(const #ident: #ty),
+            GenericParam::Type(syn::TypeParam { ident, .. }) => quote!(#ident),
+            GenericParam::Lifetime(_) => unreachable!("lifetimes belong to the body"),
+        });
+        let unbounded = quote!(<#(#unbounded),*>);
+        let types = generics.type_params().map(|param| &param.ident);
+        let describes_kernel = |attribute: &&syn::Attribute| {
+            attribute.path().is_ident("doc") || attribute.path().is_ident("deprecated")
+        };
+        let (docs, body_attributes): (Vec<_>, Vec<_>) = attrs.iter().partition(describes_kernel);
+        let body_attributes = body_attributes.iter().filter(|it| !it.path().is_ident("inline"));
+        let (methods, body, record) =
+            (self.methods(), self.body(&lifetimes), self.record(&generics, origin));
+
+        quote! {
+            #images
+            #refusals
+
+            #(#docs)*
+            #[allow(non_camel_case_types)]
+            #vis struct #name #unbounded {
+                config: ::ironwarp::__private::Config,
+                types: ::core::marker::PhantomData<fn() -> (#(#types,)*)>,
+            }
+
+            #[allow(deprecated)]
+            impl #unbounded ::ironwarp::__private::Kernel for #name #arguments {
+                fn configured(config: ::ironwarp::__private::Config) -> Self {
+                    Self { config, types: ::core::marker::PhantomData }
+                }
+
+                fn into_config(self) -> ::ironwarp::__private::Config {
+                    self.config
+                }
+            }
+
+            #[allow(dead_code, deprecated, private_bounds, clippy::multiple_bound_locations)]
+            impl #bounded #name #arguments #predicates {
+                #methods
+                #record
+                #(#body_attributes)*
+                #body
+            }
+        }
+    }
+
+    /// The generics of the kernel's type, with the bounds that a launch needs, and of its body.
+    fn split_generics(&self) -> (Generics, Generics) {
+        let all = &self.function.sig.generics;
+        let (mut kernel, mut body) = (Generics::default(), Generics::default());
+        for param in &all.params {
+            let owner =
+                if matches!(param, GenericParam::Lifetime(_)) { &mut body } else { &mut kernel };
+            owner.params.push(param.clone());
+        }
+        for predicate in all.where_clause.iter().flat_map(|clause| &clause.predicates) {
+            let owner = if matches!(predicate, WherePredicate::Lifetime(_)) {
+                &mut body
+            } else {
+                &mut kernel
+            };
+            owner.make_where_clause().predicates.push(predicate.clone());
+        }
+        let identified =
+            all.type_params().map(|syn::TypeParam { ident, .. }| quote!(#ident: 'static));
+        for bound in identified.chain(self.params.iter().filter_map(Param::bound)) {
+            kernel.make_where_clause().predicates.push(parse_quote!(#bound));
+        }
+        (kernel, body)
+    }
+
+    fn methods(&self) -> TokenStream {
+        let vis = &self.function.vis;
+        let safety = self.is_unsafe.then(|| {
+            quote! {
+                ///
+                /// # Safety
+                ///
+                /// The arguments must be what the kernel requires.
+            }
+        });
+        let keyword = self.is_unsafe.then(|| quote!(unsafe));
+        let parameters = self.params.iter().map(Param::host_parameter);
+        let arguments = self.params.iter().map(Param::host_argument);
+        quote! {
+            /// Starts a launch with a grid of this many blocks.
+            #vis fn grid(blocks: impl ::ironwarp::Dims) -> ::ironwarp::Grid<Self> {
+                ::ironwarp::__private::grid(blocks)
+            }
+
+            /// Starts a launch with at least this many threads, in blocks that fill the device best.
+            #vis fn forall(threads: impl ::ironwarp::Count) -> ::ironwarp::Launch<Self> {
+                ::ironwarp::__private::forall(threads)
+            }
+
+            /// The kernel's embedded PTX.
+            #vis fn ptx() -> ::ironwarp::Result<&'static str> {
+                ::ironwarp::__private::ptx(Self::__ironwarp_record())
+            }
+
+            /// Queues the kernel. It waits only if an argument is in host memory.
+            #safety
+            #[allow(clippy::too_many_arguments)]
+            #vis #keyword fn launch(&self, #(#parameters),*) -> ::ironwarp::Result<()> {
+                // SAFETY: each argument is made for the kind that the record gives its parameter.
+                unsafe {
+                    ::ironwarp::__private::launch(Self::__ironwarp_record(), &self.config, &[#(#arguments),*])
+                }
+            }
+        }
+    }
+
+    fn body(&self, lifetimes: &Generics) -> TokenStream {
+        let ItemFn { sig, block, .. } = &self.function;
+        let (inputs, safety, predicates) = (&sig.inputs, &sig.safety, &lifetimes.where_clause);
+        // It has the span of the user's braces, so that it resolves wherever they do.
+        let thread = syn::Ident::new("thread", block.brace_token.span.join());
+        let statements = &block.stmts;
+        quote! {
+            #[inline(always)]
+            #safety fn __ironwarp_body #lifetimes (#inputs) #predicates {
+                #[allow(unused_imports)]
+                use ::ironwarp::#thread;
+                { #(#statements)* }
+            }
+        }
+    }
+
+    fn record(&self, generics: &Generics, Origin(origin): Origin) -> TokenStream {
+        let name = &self.function.sig.ident;
+        let (label, options) = (name.to_string(), &self.options);
+        let kinds: Vec<_> = self.params.iter().map(Param::kind).collect();
+        let names = self.params.iter().map(Param::name);
+        let indices = 0..kinds.len();
+        let this = if generics.params.is_empty() { quote!(#name) } else { quote!(Self) };
+        let record = quote! {
+            ::ironwarp::__private::abi::Record {
+                magic: ::ironwarp::__private::abi::RECORD_MAGIC,
+                id: ::core::any::TypeId::of::<#this>(),
+                entry: #this::__ironwarp_entry,
+                module: ::core::module_path!(),
+                name: #label,
+                params: &[#(::ironwarp::__private::param::describe::<#kinds>(#names)),*],
+                options: #options,
+                origin: ::ironwarp::__private::abi::Origin(#origin),
+                runtime: ::ironwarp::__private::runtime_anchor,
+            }
+        };
+        // A static is compiled here, launched or not. A constant is, in each crate that uses it.
+        let record = if generics.params.is_empty() {
+            quote!(static __IRONWARP_RECORD: ::ironwarp::__private::abi::Record = #record; &__IRONWARP_RECORD)
+        } else {
+            quote!(const { &#record })
+        };
+        quote_spanned! {Span::mixed_site()=>
+            #[inline]
+            unsafe fn __ironwarp_entry(arguments: *const ::ironwarp::__private::abi::RawArgument) {
+                let scope = ();
+                // SAFETY: `launch` passes one argument of the right kind for each parameter.
+                #[allow(unused_unsafe)]
+                unsafe {
+                    Self::__ironwarp_body(
+                        #(::ironwarp::__private::param::unpack::<#kinds>(&scope, arguments, #indices)),*
+                    )
+                }
+            }
+
+            fn __ironwarp_record() -> &'static ::ironwarp::__private::abi::Record {
+                #record
+            }
+        }
+    }
+}

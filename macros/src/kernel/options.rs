@@ -1,0 +1,61 @@
+//! The arguments of `#[kernel(..)]`. Each is a constant expression.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, parse::Parser, spanned::Spanned};
+
+#[derive(Default)]
+pub(super) struct Options {
+    max_threads: Option<Expr>,
+    max_registers: Option<Expr>,
+    fma: Option<Expr>,
+}
+
+impl Options {
+    pub(super) fn parse(tokens: TokenStream) -> syn::Result<Self> {
+        let mut options = Self::default();
+        let parser = syn::meta::parser(|meta| {
+            let option = match meta.path.to_token_stream().to_string().as_str() {
+                "max_threads" => &mut options.max_threads,
+                "max_registers" => &mut options.max_registers,
+                "fma" => &mut options.fma,
+                _ => return Err(meta.error("expected `max_threads`, `max_registers` or `fma`")),
+            };
+            match option.replace(meta.value()?.parse()?) {
+                Some(_) => Err(meta.error("this option is given twice")),
+                None => Ok(()),
+            }
+        });
+        parser.parse2(tokens)?;
+        Ok(options)
+    }
+}
+
+/// The limit, checked to be in range, or 0 if there is none.
+fn limit(name: &str, value: Option<&Expr>, least: u32, most: u32) -> TokenStream {
+    let Some(value) = value else { return quote!(0) };
+    let message = format!("`{name}` must be from {least} to {most}");
+    let failure = quote_spanned!(value.span()=> ::core::panic!(#message));
+    quote! {
+        match (#value) as i128 {
+            limit if limit >= #least as i128 && limit <= #most as i128 => limit as u32,
+            _ => #failure,
+        }
+    }
+}
+
+impl ToTokens for Options {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let max_threads =
+            limit("max_threads", self.max_threads.as_ref(), 1, ironwarp_abi::MAX_BLOCK_THREADS);
+        let max_registers = limit("max_registers", self.max_registers.as_ref(), 16, 255);
+        let fma = self.fma.as_ref().map_or(quote!(true), Expr::to_token_stream);
+        tokens.extend(quote! {
+            ::ironwarp::__private::abi::Options {
+                max_threads: #max_threads,
+                max_registers: #max_registers,
+                fma: #fma,
+            }
+        });
+    }
+}

@@ -1,0 +1,62 @@
+//! `launch!`, which stands for the builder.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Expr, ExprLit, Lit, Path, PathArguments, Token, bracketed, parenthesized,
+    parse::{Parse, ParseStream},
+    punctuated::Punctuated,
+    spanned::Spanned,
+};
+
+pub(crate) struct Launch {
+    kernel: Path,
+    grid: Expr,
+    block: Expr,
+    stream: Option<Expr>,
+    shared_bytes: Option<Expr>,
+    arguments: TokenStream,
+}
+
+impl Parse for Launch {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let mut kernel: Path = input.parse()?;
+        for segment in &mut kernel.segments {
+            if let PathArguments::AngleBracketed(generics) = &mut segment.arguments {
+                generics.colon2_token.get_or_insert_default();
+            }
+        }
+        let (settings, arguments);
+        let brackets = bracketed!(settings in input);
+        parenthesized!(arguments in input);
+        let mut settings = Punctuated::<Expr, Token![,]>::parse_terminated(&settings)?.into_iter();
+        let (Some(grid), Some(block), stream, shared_bytes, None) =
+            (settings.next(), settings.next(), settings.next(), settings.next(), settings.next())
+        else {
+            let expected =
+                "expected `[grid, block]`, then perhaps a stream, then perhaps shared bytes";
+            return Err(syn::Error::new(brackets.span.join(), expected));
+        };
+        let stream = stream.filter(|stream| !is_zero(stream));
+        Ok(Self { kernel, grid, block, stream, shared_bytes, arguments: arguments.parse()? })
+    }
+}
+
+fn is_zero(expression: &Expr) -> bool {
+    match expression {
+        Expr::Group(group) => is_zero(&group.expr),
+        Expr::Lit(ExprLit { lit: Lit::Int(integer), .. }) => integer.base10_digits() == "0",
+        _ => false,
+    }
+}
+
+impl ToTokens for Launch {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { kernel, grid, block, arguments, .. } = self;
+        let stream = self.stream.as_ref().map(|stream| quote!(.stream(&#stream)));
+        let shared_bytes = self.shared_bytes.as_ref().map(|bytes| quote!(.shared_bytes(#bytes)));
+        tokens.extend(quote_spanned! {kernel.span()=>
+            #kernel::grid(#grid).block(#block) #stream #shared_bytes .launch(#arguments)
+        });
+    }
+}

@@ -1,0 +1,43 @@
+//! ironwarp's procedural macros. Use them through the `ironwarp` crate.
+
+mod embed;
+mod kernel;
+mod launch;
+
+use proc_macro::TokenStream;
+use quote::quote;
+use syn::parse_macro_input;
+
+/// Makes a function a GPU kernel.
+///
+/// The function's name becomes a type with `grid`, `forall` and `ptx`. The function may be generic,
+/// and may call ordinary functions.
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `max_threads = N` | Promises blocks of at most `N` threads. A larger launch is an error. |
+/// | `max_registers = N` | Caps each thread's registers, from 16 to 255. |
+/// | `fma = false` | Rounds every multiplication and addition, as the CPU does. |
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
+    let kernel = kernel::Kernel::parse(options.into(), function.into());
+    kernel.map_or_else(syn::Error::into_compile_error, |kernel| kernel.expand()).into()
+}
+
+/// Launches a kernel: `launch!(kernel[grid, block, stream, shared_bytes](arguments))`.
+///
+/// The last two settings are optional, and a stream of `0` is this thread's default stream.
+#[proc_macro]
+pub fn launch(input: TokenStream) -> TokenStream {
+    let launch = parse_macro_input!(input as launch::Launch);
+    let images = embed::images();
+    quote!({ #images #launch }).into()
+}
+
+/// Compiles the generic kernels that this crate launches, if it uses neither `#[kernel]` nor
+/// `launch!`. Write it once, where an item may stand.
+#[proc_macro]
+pub fn enable(input: TokenStream) -> TokenStream {
+    parse_macro_input!(input as syn::parse::Nothing);
+    embed::images().into()
+}

@@ -1,0 +1,148 @@
+//! The calls that a kernel thread makes into the simulator.
+
+use crate::{
+    BarrierOp, Event, WarpOp,
+    block::{BlockState, Reply, Wait, WaitKind},
+};
+use corosensei::Yielder;
+use ironwarp_abi::Dim3;
+use std::{
+    alloc::Layout,
+    any::TypeId,
+    cell::Cell,
+    panic::{self, Location},
+    ptr::NonNull,
+    sync::atomic::{self, Ordering},
+    thread,
+};
+
+/// Polls that a thread makes before the others get a turn.
+const POLLS_PER_TURN: u32 = 256;
+
+/// Where a thread stands in its launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    /// The thread within its block.
+    pub thread_idx: Dim3,
+    /// The block within the grid.
+    pub block_idx: Dim3,
+    /// Threads in a block.
+    pub block_dim: Dim3,
+    /// Blocks in the grid.
+    pub grid_dim: Dim3,
+}
+
+/// The kernel thread that has the worker at present.
+#[derive(Clone, Copy)]
+struct Running {
+    position: Position,
+    block: NonNull<BlockState>,
+    yielder: NonNull<Yielder<Reply, Wait>>,
+}
+
+thread_local! {
+    static RUNNING: Cell<Option<Running>> = const { Cell::new(None) };
+    static POLLS: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Runs `body` as the kernel thread at `position`. It must not unwind.
+#[inline]
+pub(crate) fn enter<R>(
+    position: Position,
+    block: &BlockState,
+    yielder: &Yielder<Reply, Wait>,
+    body: impl FnOnce() -> R,
+) -> R {
+    RUNNING.set(Some(Running { position, block: block.into(), yielder: yielder.into() }));
+    POLLS.set(0);
+    let result = body();
+    RUNNING.set(None);
+    result
+}
+
+pub(crate) fn in_kernel() -> bool {
+    RUNNING.get().is_some()
+}
+
+#[inline]
+#[track_caller]
+fn running() -> Running {
+    RUNNING.get().expect("this ironwarp function works only inside a kernel")
+}
+
+#[track_caller]
+fn with_block<R>(body: impl FnOnce(&BlockState) -> R) -> R {
+    // SAFETY: `enter` borrows the block for as long as `RUNNING` names it.
+    body(unsafe { running().block.as_ref() })
+}
+
+#[track_caller]
+fn wait(kind: WaitKind) -> u32 {
+    let running = running();
+    // A GPU thread that panics runs no destructors, so one that runs here must not take part.
+    if thread::panicking() {
+        return 0;
+    }
+    RUNNING.set(None);
+    // SAFETY: `enter` borrows the yielder, and we are on the coroutine that it belongs to.
+    let yielder = unsafe { running.yielder.as_ref() };
+    let reply = yielder.suspend(Wait { kind, location: Location::caller() });
+    RUNNING.set(Some(running));
+    match reply {
+        Reply::Continue(result) => result,
+        Reply::Abandon => panic::resume_unwind(Box::new(Reply::Abandon)),
+    }
+}
+
+/// The calling thread's position.
+#[inline]
+#[track_caller]
+pub fn position() -> Position {
+    running().position
+}
+
+/// Waits for every thread of the block that has not ended.
+#[track_caller]
+pub fn barrier(op: BarrierOp) -> u32 {
+    wait(WaitKind::Barrier(op))
+}
+
+/// Waits for every lane in `mask` that has not ended.
+#[track_caller]
+pub fn warp(mask: u32, op: WarpOp) -> u32 {
+    wait(WaitKind::Warp { mask, op })
+}
+
+/// Takes note of a memory operation, and lets other threads run if this one may be spinning.
+#[inline]
+#[track_caller]
+pub fn observe(event: Event) {
+    match event {
+        Event::Write => {}
+        Event::Fence => {
+            running();
+            atomic::fence(Ordering::SeqCst);
+        }
+        Event::Poll => {
+            POLLS.set(POLLS.get() + 1);
+            if POLLS.get() == POLLS_PER_TURN {
+                if in_kernel() {
+                    wait(WaitKind::Turn);
+                }
+                POLLS.set(0);
+            }
+        }
+    }
+}
+
+/// This block's memory for one `shared!` site.
+#[track_caller]
+pub fn static_shared(site: TypeId, layout: Layout) -> NonNull<u8> {
+    with_block(|block| block.shared.borrow_mut().site(site, layout))
+}
+
+/// This block's dynamic shared memory.
+#[track_caller]
+pub fn dynamic_shared() -> NonNull<[u8]> {
+    with_block(|block| block.shared.borrow_mut().dynamic())
+}

@@ -1,0 +1,29 @@
+//! Runs a grid on the CPU. Not a public interface.
+//!
+//! Blocks are spread over a pool of workers. Within a block, threads run one after another, and
+//! one that must wait for others is suspended as a coroutine.
+
+mod block;
+mod current;
+mod failure;
+mod grid;
+mod panics;
+mod rendezvous;
+mod shared;
+mod stacks;
+
+pub use current::{Position, barrier, dynamic_shared, observe, position, static_shared, warp};
+pub use failure::{Cause, Failure, SourceLocation};
+pub use grid::run;
+pub use rendezvous::{BarrierOp, WarpOp};
+
+/// A memory operation that other threads can see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// A load, or an update that changed nothing. A spin-wait consists of these.
+    Poll,
+    /// A store, or an update that changed the value.
+    Write,
+    /// A memory fence.
+    Fence,
+}

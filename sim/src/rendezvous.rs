@@ -1,0 +1,83 @@
+//! Operations that threads perform together, and what each thread gets from them.
+
+use crate::shared::POISON;
+use ironwarp_abi::WARP_SIZE;
+
+/// A thread's part in a block-wide barrier.
+#[derive(Clone, Copy, Debug)]
+pub enum BarrierOp {
+    /// Gives 0.
+    Sync,
+    /// Gives the number of true votes.
+    Count(bool),
+    /// Gives 1 if no vote is false.
+    And(bool),
+    /// Gives 1 if some vote is true.
+    Or(bool),
+}
+
+/// The votes cast at a barrier.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    ayes: u32,
+    noes: u32,
+}
+
+impl Tally {
+    pub(crate) fn with(mut self, op: BarrierOp) -> Self {
+        if let BarrierOp::Count(vote) | BarrierOp::And(vote) | BarrierOp::Or(vote) = op {
+            *(if vote { &mut self.ayes } else { &mut self.noes }) += 1;
+        }
+        self
+    }
+
+    pub(crate) fn result(self, op: BarrierOp) -> u32 {
+        match op {
+            BarrierOp::Sync => 0,
+            BarrierOp::Count(_) => self.ayes,
+            BarrierOp::And(_) => (self.noes == 0).into(),
+            BarrierOp::Or(_) => (self.ayes != 0).into(),
+        }
+    }
+}
+
+/// A lane's part in a warp-wide operation.
+#[derive(Clone, Copy, Debug)]
+pub enum WarpOp {
+    /// Gives 0.
+    Sync,
+    /// Gives the `value` of lane `source`.
+    Shuffle {
+        /// What this lane offers.
+        value: u32,
+        /// The lane to read.
+        source: u32,
+    },
+    /// Gives the lanes whose vote is true.
+    Ballot(bool),
+    /// Gives the lanes that hold the same value.
+    Match(u32),
+}
+
+/// Each lane's part, or `None` for a lane that takes none.
+pub(crate) type WarpOps = [Option<WarpOp>; WARP_SIZE as usize];
+
+impl WarpOp {
+    pub(crate) fn result(self, ops: &WarpOps) -> u32 {
+        let lanes_where = |wanted: &dyn Fn(Self) -> bool| {
+            (0..WARP_SIZE)
+                .filter(|&lane| ops[lane as usize].is_some_and(wanted))
+                .map(|l| 1 << l)
+                .sum()
+        };
+        match self {
+            Self::Sync => 0,
+            Self::Shuffle { source, .. } => match ops[source as usize] {
+                Some(Self::Shuffle { value, .. }) => value,
+                _ => u32::from_ne_bytes([POISON; 4]),
+            },
+            Self::Ballot(_) => lanes_where(&|op| matches!(op, Self::Ballot(true))),
+            Self::Match(mine) => lanes_where(&|op| matches!(op, Self::Match(v) if v == mine)),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Coroutine stacks, which are costly to map and limited in number.
+
+use corosensei::stack::DefaultStack;
+use std::{
+    cell::RefCell,
+    fs, io,
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+/// Twice what a GPU thread can have, as unoptimised code needs more. Untouched pages cost nothing.
+const STACK_BYTES: usize = 1 << 20;
+
+static MAPPED: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static IDLE: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The stacks that the process can afford. Each takes two of Linux's limited memory mappings, and
+/// a quarter of those are left to the program.
+pub(crate) fn budget() -> usize {
+    static BUDGET: LazyLock<usize> = LazyLock::new(|| {
+        let limit = fs::read_to_string("/proc/sys/vm/max_map_count").ok();
+        limit.and_then(|text| text.trim().parse().ok()).unwrap_or(65_530_usize) / 8 * 3
+    });
+    *BUDGET
+}
+
+/// Whether this worker could hold `count` more stacks within the budget.
+pub(crate) fn can_afford(count: usize) -> bool {
+    let missing = count.saturating_sub(IDLE.with_borrow(Vec::len));
+    MAPPED.load(Ordering::Relaxed) + missing <= budget()
+}
+
+pub(crate) fn take() -> io::Result<DefaultStack> {
+    if let Some(stack) = IDLE.with_borrow_mut(Vec::pop) {
+        return Ok(stack);
+    }
+    let stack = DefaultStack::new(STACK_BYTES)?;
+    MAPPED.fetch_add(1, Ordering::Relaxed);
+    Ok(stack)
+}
+
+pub(crate) fn give_back(stack: DefaultStack) {
+    IDLE.with_borrow_mut(|idle| idle.push(stack));
+}
+
+/// Unmaps this worker's idle stacks beyond the first `count`.
+pub(crate) fn trim(count: usize) {
+    let unmapped = IDLE.with_borrow_mut(|idle| idle.drain(count.min(idle.len())..).count());
+    MAPPED.fetch_sub(unmapped, Ordering::Relaxed);
+}

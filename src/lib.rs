@@ -1,0 +1,84 @@
+//! CUDA kernels from ordinary Rust functions, on stable Rust.
+//!
+//! ```
+//! use ironwarp::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(a: f32, x: &[f32], y: Out<f32>) {
+//!     for (i, y) in y.each() {
+//!         *y += a * x[i];
+//!     }
+//! }
+//!
+//! let x = DeviceBuffer::from_slice(&[1.0f32; 1000])?;
+//! let mut y = DeviceBuffer::<f32>::zeroed(1000)?;
+//! launch!(saxpy[4, 256](2.0, &x, &mut y))?;
+//! assert_eq!(y.to_vec()?[999], 2.0);
+//! # Ok::<(), ironwarp::Error>(())
+//! ```
+//!
+//! `cargo build` embeds each kernel's PTX. On a machine with no NVIDIA GPU, the same program runs
+//! its kernels on a CPU simulator.
+
+pub use bytemuck;
+pub use ironwarp_device::{
+    Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic, thread, thread::Dim3, warp,
+};
+pub use ironwarp_host::{
+    Buffer, BufferMut, Count, DeviceBuffer, Dims, DriverError, Error, FaultKind, Gpu, Gpus, Grid,
+    KernelFault, Launch, Limit, Location, Pointer, PointerMut, Result, Shaped, ShapedMut, Stream,
+    View, ViewMut, gpus, synchronize,
+};
+pub use ironwarp_macros::{enable, kernel, launch};
+
+/// What kernels and their launches need.
+pub mod prelude {
+    pub use crate::{
+        Buffer, BufferMut, DeviceBuffer, Element, In2, In3, Out, Out2, Out3, OutRows, Slot, Stream,
+        atomic::{
+            AtomicF32, AtomicF64, AtomicI32, AtomicI64, AtomicIsize, AtomicU32, AtomicU64,
+            AtomicUsize, Ordering,
+        },
+        kernel, launch, shared, thread, warp,
+    };
+}
+
+/// Memory that the threads of a block share. Its first contents are unspecified.
+///
+/// | Written | Gives |
+/// |---|---|
+/// | `shared!([T; N])` | `&[Slot<T>; N]` |
+/// | `shared!([[T; N]; M])` | `&[[Slot<T>; N]; M]`, and so on for more levels |
+/// | `shared!([T])` | `&[Slot<T>]`: the region whose size the launch gives |
+///
+/// Each use of the first two forms is one allocation for each block, however often it is reached;
+/// in generic code, one for each instantiation. Every use of the last is the same region. Bind the
+/// result with `let`. It panics outside a kernel.
+#[macro_export]
+macro_rules! shared {
+    ([$element:tt; $len:expr]) => {
+        $crate::shared!(@fixed [$crate::shared!(@slots $element); $len])
+    };
+    ([$element:ty; $len:expr]) => {
+        $crate::shared!(@fixed [$crate::Slot<$element>; $len])
+    };
+    ([$($element:tt)+]) => {
+        // SAFETY: the result is a temporary, so it ends with the caller's block.
+        &*unsafe { $crate::__private::shared::dynamic::<$crate::shared!(@slots $($element)+)>() }
+    };
+    (@fixed $slots:ty) => {
+        // SAFETY: the result is a temporary, and the closure belongs to this expansion alone.
+        &*unsafe { $crate::__private::shared::fixed::<$slots, _>(|| ()) }
+    };
+    (@slots [$element:tt; $len:expr]) => { [$crate::shared!(@slots $element); $len] };
+    (@slots [$element:ty; $len:expr]) => { [$crate::Slot<$element>; $len] };
+    (@slots $element:ty) => { $crate::Slot<$element> };
+}
+
+/// What the macros expand to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use ironwarp_abi as abi;
+    pub use ironwarp_device::{param, runtime::anchor as runtime_anchor, shared};
+    pub use ironwarp_host::expansion::*;
+}

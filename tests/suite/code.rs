@@ -1,0 +1,96 @@
+//! The PTX, and the faults of rustc and LLVM that it must not have.
+
+use crate::{
+    common::in_threads,
+    harness::{table, tests},
+};
+use ironwarp::{Result, prelude::*};
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
+
+tests![
+    every_kernel_assembles: Ptxas,
+    jump_threading_does_not_copy_a_barrier,
+    strength_reduction_keeps_sign_flips,
+    sorting_matches_the_cpu,
+    a_check_is_not_optimised_away,
+    inputs_use_the_read_only_path,
+];
+
+fn every_kernel_assembles() -> Result<()> {
+    let variants: Vec<_> = ironwarp::__private::all_images().flat_map(|image| image.variants).collect();
+    assert!(variants.len() > 50);
+    for (variant, target) in variants.iter().flat_map(|it| [(it, "-arch=sm_80"), (it, "-arch=sm_90")]) {
+        let mut command = Command::new("ptxas");
+        command.args([target, "--warning-as-error", "-o", "/dev/null", "/dev/stdin"]).stdin(Stdio::piped());
+        let mut ptxas = command.spawn().unwrap();
+        ptxas.stdin.take().unwrap().write_all(variant.ptx.as_bytes()).unwrap();
+        assert!(ptxas.wait().unwrap().success(), "{}", variant.ptx);
+    }
+    Ok(())
+}
+
+fn jump_threading_does_not_copy_a_barrier() -> Result<()> {
+    #[kernel]
+    fn rotate(len: usize, values: &[Slot<u32>]) {
+        let i = thread::index();
+        let first = i - thread::thread_idx().x as usize;
+        let mut next = None;
+        if i < len {
+            next = Some(values[if i + 1 == len.min(first + 512) { first } else { i + 1 }].get());
+        }
+        thread::sync_threads();
+        if let Some(next) = next {
+            values[i].set(next);
+        }
+    }
+    assert_eq!(rotate::ptx()?.matches("barrier.sync").count(), 1, "{}", rotate::ptx()?);
+    let mut values = table(1000, |i| i as u32);
+    launch!(rotate[2, 512](1000, &mut values))?;
+    assert_eq!(values, table(1000, |i| [(511, 0), (999, 512)].iter().find(|it| it.0 == i).map_or(i + 1, |it| it.1) as u32));
+    Ok(())
+}
+
+fn strength_reduction_keeps_sign_flips() -> Result<()> {
+    #[kernel]
+    fn straddle(values: &[i64], flags: &[u8], out: Out<i64>) {
+        for (i, out) in out.each() {
+            let (flag, middle) = (flags[i] > 1, std::ptr::from_ref(&values[1..]).cast::<i64>());
+            let step = |back: bool| values.as_ptr().with_addr(middle.addr()).wrapping_sub(back.into());
+            // SAFETY: both are the first or the second value.
+            *out = unsafe { *step(!flag) - *step(flag) };
+        }
+    }
+    let mut out = [0; 2];
+    launch!(straddle[1, 2](&[100, 1, 10_000], &[0, 2], &mut out))?;
+    assert_eq!(out, [99, -99]);
+    Ok(())
+}
+
+fn sorting_matches_the_cpu() -> Result<()> {
+    let sorted = |i: usize| {
+        let mut values: [u64; 48] = std::array::from_fn(|at| ((i * 48 + at) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40);
+        values[..8 + i % 41].sort_unstable();
+        values
+    };
+    assert_eq!(in_threads(2, 128, sorted)?, table(256, sorted));
+    Ok(())
+}
+
+fn a_check_is_not_optimised_away() -> Result<()> {
+    #[kernel]
+    fn unused_read(values: &[u32], index: usize) {
+        let _unused = values[index];
+    }
+    launch!(unused_read[1, 1](&[0], 1))?;
+    crate::harness::fault(ironwarp::synchronize());
+    Ok(())
+}
+
+fn inputs_use_the_read_only_path() -> Result<()> {
+    let ptx = crate::common::gather::ptx()?;
+    assert!(ptx.contains("ld.global.nc") && ptx.contains("st.global") && !ptx.contains(".local"), "{ptx}");
+    Ok(())
+}
