@@ -4,27 +4,10 @@
 //! follows it, and the static shared memory.
 
 use crate::{emit::Code, files, llvm::Module};
-use std::{
-    collections::HashSet,
-    fs,
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::{collections::HashSet, fs, path::PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
 
 const HEADER: &str = "// ironwarp ptx cache 1 ";
-
-/// Changes with this compiler's code. Its version number does not, in a checkout.
-static COMPILER: LazyLock<Option<String>> = LazyLock::new(|| {
-    let here = Cache::new as fn(PathBuf) -> Cache as usize;
-    let maps = fs::read_to_string("/proc/self/maps").ok()?;
-    let library = maps.lines().find_map(|line| {
-        let (start, end) = line.split(' ').next()?.split_once('-')?;
-        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-        range.contains(&here).then_some(&line[line.find('/')?..])
-    })?;
-    Some(format!("{library} {}", files::stamp(Path::new(library)).ok()?))
-});
 
 /// One crate's entries. A failure to read or write one only costs time.
 pub(crate) struct Cache {
@@ -32,7 +15,7 @@ pub(crate) struct Cache {
     used: HashSet<PathBuf>,
 }
 
-pub(crate) struct Entry(Option<PathBuf>);
+pub(crate) struct Entry(PathBuf);
 
 impl Cache {
     pub(crate) fn new(directory: PathBuf) -> Self {
@@ -48,10 +31,9 @@ impl Cache {
         for (number, constant) in constants.enumerate() {
             constant.set_name(&format!("constant{number}"));
         }
-        let key = COMPILER.as_ref().map(|compiler| format!("{compiler}\n{settings}\n{module}"));
         let path =
-            key.map(|key| self.directory.join(format!("{:032x}.ptx", xxh3_128(key.as_bytes()))));
-        self.used.extend(path.clone());
+            self.directory.join(files::key(&format!("{settings}\n{module}"))).with_extension("ptx");
+        self.used.insert(path.clone());
         Entry(path)
     }
 
@@ -63,13 +45,11 @@ impl Cache {
 
 impl Entry {
     pub(crate) fn load(&self) -> Option<Code> {
-        decode(&fs::read_to_string(self.0.as_ref()?).ok()?)
+        decode(&fs::read_to_string(&self.0).ok()?)
     }
 
     pub(crate) fn store(&self, code: &Code) {
-        if let Some(path) = &self.0 {
-            _ = files::write_atomically(path, encode(code).as_bytes());
-        }
+        _ = files::write_atomically(&self.0, encode(code).as_bytes());
     }
 }
 
@@ -92,7 +72,8 @@ fn decode(text: &str) -> Option<Code> {
 mod tests {
     use super::*;
 
-    const VERSION_1: &str = "// ironwarp ptx cache 1 SUM 128\n.version 7.4\n";
+    const VERSION_1: &str =
+        "// ironwarp ptx cache 1 b406adcd6df28bd96e086abe01651d13 128\n.version 7.4\n";
 
     #[test]
     fn version_1_opens() {

@@ -5,8 +5,10 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process,
-    time::UNIX_EPOCH,
+    sync::LazyLock,
+    time::{SystemTime, UNIX_EPOCH},
 };
+use xxhash_rust::xxh3::xxh3_128;
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(Error::io("read", path))
@@ -24,11 +26,38 @@ pub(crate) fn stamp(path: &Path) -> Result<String> {
     Ok(format!("{nanoseconds:x}-{:x}", metadata.len()))
 }
 
+/// A file name for what this compiler makes of `input`. Any other build of it gives another name.
+pub(crate) fn key(input: &str) -> String {
+    // Its version number does not change in a checkout, but the library that holds its code does.
+    static COMPILER: LazyLock<String> = LazyLock::new(|| {
+        let library = own_library().and_then(|path| Some((stamp(&path).ok()?, path)));
+        library.map_or_else(|| format!("{:?}", SystemTime::now()), |library| format!("{library:?}"))
+    });
+    format!("{:032x}", xxh3_128(format!("{}\n{input}", *COMPILER).as_bytes()))
+}
+
+fn own_library() -> Option<PathBuf> {
+    let here = (own_library as *const ()).addr();
+    fs::read_to_string("/proc/self/maps").ok()?.lines().find_map(|line| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        range.contains(&here).then_some(line[line.find('/')?..].into())
+    })
+}
+
 /// Writes a file so that a reader sees all of it or none.
 pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
     let partial = path.with_extension(format!("{}.partial", process::id()));
     fs::write(&partial, contents).map_err(Error::io("write", &partial))?;
     fs::rename(&partial, path).map_err(Error::io("write", path))
+}
+
+/// Writes a file in place of all others of its kind in its directory.
+pub(crate) fn supersede(path: &Path, contents: &[u8]) -> Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    create_dir(directory)?;
+    sweep(directory, |other| other == path || other.extension() != path.extension());
+    write_atomically(path, contents)
 }
 
 /// Removes the files in `directory` that `keep` does not want. One left behind only takes space.

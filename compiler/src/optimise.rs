@@ -3,7 +3,8 @@
 use crate::{
     error::Result,
     find::Kernel,
-    llvm::{Builder, Module, Opcode, TargetMachine},
+    link,
+    llvm::{Builder, Instruction, Module, Opcode, TargetMachine},
 };
 
 /// Inlines and folds, but assumes nothing of a variable that is never written, so that validation
@@ -14,11 +15,8 @@ pub(crate) fn simplify(
     kernel: &Kernel,
 ) -> Result<()> {
     for function in module.functions().filter(|function| !function.is_declaration()) {
-        if !kernel.options.fma {
-            function
-                .instructions()
-                .into_iter()
-                .for_each(|instruction| instruction.set_fusable(false));
+        if kernel.options.fma && !link::is_maths_library(function) {
+            function.instructions().into_iter().for_each(Instruction::allow_fusing);
         }
         // What leads to a panic shrinks to almost nothing here, and a call would cost registers.
         if function.has_attribute("noreturn") {

@@ -103,7 +103,7 @@ impl<'c> Job<'_, 'c> {
         module: &mut Module<'c>,
     ) -> Result<Vec<Problem>> {
         optimise::simplify(self.machine, module, kernel)?;
-        Ok(validate::code(entry(module, kernel)?, kernel, self.program.obstacle.as_deref()))
+        Ok(validate::code(entry(module, kernel)?, kernel, &self.program.findings))
     }
 
     /// The problems in a kernel's code, with source lines.

@@ -59,6 +59,35 @@ pub(crate) fn kernel_crate(invocation: &Invocation, directory: &Path) -> Result<
     Ok(Replay { bitcode, crates })
 }
 
+/// Replays a dependency, given the directory and the environment that cargo built it in.
+pub(crate) fn dependency(
+    invocation: &Invocation,
+    current_dir: &Path,
+    environment: &[(String, String)],
+    directory: &Path,
+) -> Result<Vec<u8>> {
+    let mut command = command(invocation, directory);
+    let ours: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
+    command
+        .envs(environment.iter().filter(|(name, _)| !ours.iter().any(|it| it == &**name)).cloned());
+    command.current_dir(current_dir).arg("-Cdebuginfo=line-tables-only");
+    // `RUSTC_BOOTSTRAP` changes the default scheme, and these symbols must be the real build's.
+    if invocation.codegen("symbol-mangling-version").is_none() {
+        let scheme = default_mangling(&invocation.rustc, directory)?;
+        command.args(["-Zunstable-options", &format!("-Csymbol-mangling-version={scheme}")]);
+    }
+    bitcode(command, directory)
+}
+
+fn default_mangling(rustc: &Path, directory: &Path) -> Result<&'static str> {
+    let source = directory.join("probe.rs");
+    files::write_atomically(&source, b"pub static PROBE: u8 = 0;")?;
+    let mut command = Command::new(rustc);
+    command.arg(source).args(["--crate-type=lib", "--emit=llvm-ir=-", "--out-dir"]).arg(directory);
+    let output = command.env_remove("CARGO_MAKEFLAGS").output().map_err(Error::io("run", rustc))?;
+    Ok(if String::from_utf8_lossy(&output.stdout).contains("@_ZN5probe") { "legacy" } else { "v0" })
+}
+
 /// The command that replays `invocation` into `directory`.
 pub(crate) fn command(invocation: &Invocation, directory: &Path) -> Command {
     let kept = |flag: &&Flag| {

@@ -5,6 +5,26 @@ pub(crate) fn path(symbol: &str) -> String {
     format!("{:#}", rustc_demangle::demangle(symbol))
 }
 
+/// A path without its generic arguments, which can run to many lines.
+pub(crate) fn without_arguments(path: &str) -> String {
+    let (mut short, mut depth, mut previous) = (String::new(), 0, ' ');
+    for c in path.chars() {
+        // A `<` that starts a qualified path, as in `<T as Trait>::f`, has no name before it.
+        if c == '<' && (depth > 0 || previous == ':' || previous.is_alphanumeric()) {
+            if depth == 0 && previous == ':' {
+                short.truncate(short.len().saturating_sub(2));
+            }
+            depth += 1;
+        } else if depth == 0 {
+            short.push(c);
+        } else if c == '>' && previous != '-' {
+            depth -= 1;
+        }
+        previous = c;
+    }
+    short
+}
+
 pub(crate) fn is_rust(symbol: &str) -> bool {
     rustc_demangle::try_demangle(symbol).is_ok()
 }
@@ -26,6 +46,12 @@ pub(crate) fn entry(module: &str, name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn generic_arguments_are_dropped() {
+        let path = "<a::B<fn() -> u8> as c::D<E<u8>>>::f::<u8>::{closure#0}";
+        assert_eq!(super::without_arguments(path), "<a::B as c::D>::f::{closure#0}");
+    }
+
     #[test]
     fn entries_are_valid_in_ptx_and_demangle() {
         let symbol = super::entry("app::r#loop", "größe");

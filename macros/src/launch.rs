@@ -1,9 +1,9 @@
 //! `launch!`, which stands for the builder.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Delimiter, Group, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Expr, ExprLit, Lit, Path, PathArguments, Token, bracketed, parenthesized,
+    Expr, ExprLit, Lit, Path, PathArguments, Token, bracketed,
     parse::{Parse, ParseStream},
     punctuated::Punctuated,
     spanned::Spanned,
@@ -15,7 +15,7 @@ pub(crate) struct Launch {
     block: Expr,
     stream: Option<Expr>,
     shared_bytes: Option<Expr>,
-    arguments: TokenStream,
+    arguments: Group,
 }
 
 impl Parse for Launch {
@@ -26,9 +26,12 @@ impl Parse for Launch {
                 generics.colon2_token.get_or_insert_default();
             }
         }
-        let (settings, arguments);
+        let settings;
         let brackets = bracketed!(settings in input);
-        parenthesized!(arguments in input);
+        let arguments =
+            input.parse::<Group>().ok().filter(|it| it.delimiter() == Delimiter::Parenthesis);
+        let arguments =
+            arguments.ok_or_else(|| input.error("expected the arguments, in parentheses"))?;
         let mut settings = Punctuated::<Expr, Token![,]>::parse_terminated(&settings)?.into_iter();
         let (Some(grid), Some(block), stream, shared_bytes, None) =
             (settings.next(), settings.next(), settings.next(), settings.next(), settings.next())
@@ -38,7 +41,7 @@ impl Parse for Launch {
             return Err(syn::Error::new(brackets.span.join(), expected));
         };
         let stream = stream.filter(|stream| !is_zero(stream));
-        Ok(Self { kernel, grid, block, stream, shared_bytes, arguments: arguments.parse()? })
+        Ok(Self { kernel, grid, block, stream, shared_bytes, arguments })
     }
 }
 
@@ -56,7 +59,7 @@ impl ToTokens for Launch {
         let stream = self.stream.as_ref().map(|stream| quote!(.stream(&#stream)));
         let shared_bytes = self.shared_bytes.as_ref().map(|bytes| quote!(.shared_bytes(#bytes)));
         tokens.extend(quote_spanned! {kernel.span()=>
-            #kernel::grid(#grid).block(#block) #stream #shared_bytes .launch(#arguments)
+            #kernel::grid(#grid).block(#block) #stream #shared_bytes .launch #arguments
         });
     }
 }

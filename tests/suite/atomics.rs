@@ -73,7 +73,14 @@ fn integers() -> Result<()> {
             );
         )*};
     }
-    each!(AtomicU32(u32), AtomicI32(i32), AtomicU64(u64), AtomicI64(i64), AtomicUsize(usize), AtomicIsize(isize));
+    each!(
+        AtomicU32(u32),
+        AtomicI32(i32),
+        AtomicU64(u64),
+        AtomicI64(i64),
+        AtomicUsize(usize),
+        AtomicIsize(isize)
+    );
     Ok(())
 }
 
@@ -119,7 +126,10 @@ fn a_histogram_in_shared_memory() -> Result<()> {
         thread::sync_threads();
         bins[i % 128].get()
     })?;
-    assert_eq!(counts, table(384, |bin| (0..128_usize).filter(|i| i.isqrt() == bin % 128).count() as u32));
+    assert_eq!(
+        counts,
+        table(384, |bin| (0..128_usize).filter(|i| i.isqrt() == bin % 128).count() as u32)
+    );
     Ok(())
 }
 

@@ -107,7 +107,10 @@ fn too_large_a_buffer_is_an_error() -> Result<()> {
     let total = survivor.gpu().total_memory();
     for bytes in [total + 1, 1 << 60] {
         let error = DeviceBuffer::<u8>::zeroed(bytes).unwrap_err();
-        assert!(matches!(error, Error::OutOfMemory { requested, .. } if requested == bytes), "{error}");
+        assert!(
+            matches!(error, Error::OutOfMemory { requested, .. } if requested == bytes),
+            "{error}"
+        );
         assert!(error.to_string().contains(&total.to_string()), "{error}");
     }
     for len in [1 << 60, (1 << 61) + 1, usize::MAX] {
@@ -128,9 +131,13 @@ fn a_buffer_over_4_gib() -> Result<()> {
     let mut bytes = DeviceBuffer::<u8>::zeroed(len)?;
     // An unoptimised simulator would take minutes over all of it.
     let start = if bytes.gpu().is_simulated() { len - 2000 } else { 0 };
-    generate::forall(len - start).launch(move |i| ((start + i) % 251) as u8, &mut bytes.slice_mut(start..))?;
+    generate::forall(len - start)
+        .launch(move |i| ((start + i) % 251) as u8, &mut bytes.slice_mut(start..))?;
     launch!(copy_last_to_first[1, 1](&mut bytes))?;
-    assert_eq!(bytes.slice(len - 2000..).to_vec()?, table(2000, |i| ((len - 2000 + i) % 251) as u8));
+    assert_eq!(
+        bytes.slice(len - 2000..).to_vec()?,
+        table(2000, |i| ((len - 2000 + i) % 251) as u8)
+    );
     assert_eq!(bytes.slice(..1).to_vec()?, [((len - 1) % 251) as u8]);
     Ok(())
 }
@@ -139,7 +146,9 @@ fn another_devices_buffer_is_refused() -> Result<()> {
     let gpus = ironwarp::gpus()?;
     let mut other = gpus[1].scope(|| DeviceBuffer::<u8>::zeroed(2))?;
     let error = launch!(fill[1, 2](1, &mut other)).unwrap_err();
-    assert!(matches!(error, Error::WrongDevice { expected, found, .. } if [expected, found] == gpus[..2]));
+    assert!(
+        matches!(error, Error::WrongDevice { expected, found, .. } if [expected, found] == gpus[..2])
+    );
     gpus[1].scope(|| launch!(fill[1, 2](3, &mut other)))?;
     let mut here = DeviceBuffer::zeroed(2)?;
     here.copy_from(&other, &Stream::new()?)?;

@@ -20,11 +20,16 @@ tests![
 ];
 
 fn every_kernel_assembles() -> Result<()> {
-    let variants: Vec<_> = ironwarp::__private::all_images().flat_map(|image| image.variants).collect();
+    let variants: Vec<_> =
+        ironwarp::__private::all_images().flat_map(|image| image.variants).collect();
     assert!(variants.len() > 50);
-    for (variant, target) in variants.iter().flat_map(|it| [(it, "-arch=sm_80"), (it, "-arch=sm_90")]) {
+    for (variant, target) in
+        variants.iter().flat_map(|it| [(it, "-arch=sm_80"), (it, "-arch=sm_90")])
+    {
         let mut command = Command::new("ptxas");
-        command.args([target, "--warning-as-error", "-o", "/dev/null", "/dev/stdin"]).stdin(Stdio::piped());
+        command
+            .args([target, "--warning-as-error", "-o", "/dev/null", "/dev/stdin"])
+            .stdin(Stdio::piped());
         let mut ptxas = command.spawn().unwrap();
         ptxas.stdin.take().unwrap().write_all(variant.ptx.as_bytes()).unwrap();
         assert!(ptxas.wait().unwrap().success(), "{}", variant.ptx);
@@ -49,7 +54,13 @@ fn jump_threading_does_not_copy_a_barrier() -> Result<()> {
     assert_eq!(rotate::ptx()?.matches("barrier.sync").count(), 1, "{}", rotate::ptx()?);
     let mut values = table(1000, |i| i as u32);
     launch!(rotate[2, 512](1000, &mut values))?;
-    assert_eq!(values, table(1000, |i| [(511, 0), (999, 512)].iter().find(|it| it.0 == i).map_or(i + 1, |it| it.1) as u32));
+    assert_eq!(
+        values,
+        table(
+            1000,
+            |i| [(511, 0), (999, 512)].iter().find(|it| it.0 == i).map_or(i + 1, |it| it.1) as u32
+        )
+    );
     Ok(())
 }
 
@@ -58,7 +69,8 @@ fn strength_reduction_keeps_sign_flips() -> Result<()> {
     fn straddle(values: &[i64], flags: &[u8], out: Out<i64>) {
         for (i, out) in out.each() {
             let (flag, middle) = (flags[i] > 1, std::ptr::from_ref(&values[1..]).cast::<i64>());
-            let step = |back: bool| values.as_ptr().with_addr(middle.addr()).wrapping_sub(back.into());
+            let step =
+                |back: bool| values.as_ptr().with_addr(middle.addr()).wrapping_sub(back.into());
             // SAFETY: both are the first or the second value.
             *out = unsafe { *step(!flag) - *step(flag) };
         }
@@ -71,7 +83,9 @@ fn strength_reduction_keeps_sign_flips() -> Result<()> {
 
 fn sorting_matches_the_cpu() -> Result<()> {
     let sorted = |i: usize| {
-        let mut values: [u64; 48] = std::array::from_fn(|at| ((i * 48 + at) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40);
+        let mut values: [u64; 48] = std::array::from_fn(|at| {
+            ((i * 48 + at) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40
+        });
         values[..8 + i % 41].sort_unstable();
         values
     };
@@ -91,6 +105,9 @@ fn a_check_is_not_optimised_away() -> Result<()> {
 
 fn inputs_use_the_read_only_path() -> Result<()> {
     let ptx = crate::common::gather::ptx()?;
-    assert!(ptx.contains("ld.global.nc") && ptx.contains("st.global") && !ptx.contains(".local"), "{ptx}");
+    assert!(
+        ptx.contains("ld.global.nc") && ptx.contains("st.global") && !ptx.contains(".local"),
+        "{ptx}"
+    );
     Ok(())
 }

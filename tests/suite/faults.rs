@@ -27,9 +27,13 @@ tests![
 /// Queues a launch on `stream`, or the default one, in which only thread 70 fails.
 fn spoil(out: &mut DeviceBuffer<u32>, stream: Option<&Stream>) -> Result<()> {
     let values = DeviceBuffer::from_slice(&[5; 10])?;
-    let indices = DeviceBuffer::from_slice(&table(out.len(), |i| if i == 70 { 1 << 40 } else { 0 }))?;
+    let indices =
+        DeviceBuffer::from_slice(&table(out.len(), |i| if i == 70 { 1 << 40 } else { 0 }))?;
     let launch = gather::grid(4).block(32);
-    stream.into_iter().fold(launch, |launch, stream| launch.stream(stream)).launch(&values, &indices, out)
+    stream
+        .into_iter()
+        .fold(launch, |launch, stream| launch.stream(stream))
+        .launch(&values, &indices, out)
 }
 
 fn spoilt_buffer() -> Result<DeviceBuffer<u32>> {
@@ -89,7 +93,10 @@ fn the_other_threads_pass_their_barrier() -> Result<()> {
 fn every_thread_may_fail() -> Result<()> {
     let fault = fault(in_threads(40, 256, |i| [0_u8; 2][i + 2]));
     let index = fault.block.x * 256 + fault.thread.x + 2;
-    assert_eq!(fault.message, format!("index out of bounds: the len is 2 but the index is {index}"));
+    assert_eq!(
+        fault.message,
+        format!("index out of bounds: the len is 2 but the index is {index}")
+    );
     Ok(())
 }
 

@@ -93,7 +93,7 @@ fn type_and_const_generics() -> Result<()> {
     constant::<f32, 3>::grid(1).block(2).launch(&mut floats)?;
     launch!(constant::<_, 5>[1, 2](&mut words))?;
     assert_eq!((floats, words), ([3.0; 2], [5; 2]));
-    launch!(constant<u64, 7>[1, 2](&mut words))?;
+    launch!(constant < u64, 7 > [1, 2](&mut words))?;
     assert_eq!(words, [7; 2]);
     Ok(())
 }
@@ -114,7 +114,12 @@ fn closures_on_one_line_stay_apart() -> Result<()> {
 
 fn impl_trait_and_named_lifetimes() -> Result<()> {
     #[kernel]
-    fn map<'a, 'b: 'a>(f: impl Fn(i32) -> i32, (a, b): (i32, i32), x: &'b [i32], mut out: Out<'a, i32>) {
+    fn map<'a, 'b: 'a>(
+        f: impl Fn(i32) -> i32,
+        (a, b): (i32, i32),
+        x: &'b [i32],
+        mut out: Out<'a, i32>,
+    ) {
         out.reborrow().each().for_each(|(i, out)| *out = f(x[i]) * a + b);
     }
     let mut out = [0; 2];

@@ -52,7 +52,9 @@ fn is_met(needs: Needs) -> bool {
         Needs::Nothing | Needs::Parent => true,
         Needs::Gpu => gpu.is_none_or(|gpu| !gpu.is_simulated()),
         Needs::Simulator => gpu.is_none_or(|gpu| gpu.is_simulated()),
-        Needs::NoDriver => !std::path::Path::new("/proc/driver/nvidia").exists() && is_met(Needs::Simulator),
+        Needs::NoDriver => {
+            !std::path::Path::new("/proc/driver/nvidia").exists() && is_met(Needs::Simulator)
+        }
         Needs::Ptxas => Command::new("ptxas").arg("--version").output().is_ok(),
         Needs::TwoDevices => gpus.is_none_or(|gpus| gpus.len() > 1),
         Needs::Room => gpu.is_none_or(|gpu| gpu.total_memory() > 12 << 30),

@@ -31,7 +31,10 @@ fn each_axis_has_its_limit() -> Result<()> {
     assert_eq!(limit(launch!(fill[-1, 1](1, &mut out))), grid_x);
     assert_eq!(limit(launch!(fill[0, 1](1, &mut out))), grid_x);
     assert_eq!(limit(launch!(fill[(1, 65_536), 1](1, &mut out))), (Limit::GridAxis('y'), 65_535));
-    assert_eq!(limit(launch!(fill[(1, 1, 65_536), 1](1, &mut out))), (Limit::GridAxis('z'), 65_535));
+    assert_eq!(
+        limit(launch!(fill[(1, 1, 65_536), 1](1, &mut out))),
+        (Limit::GridAxis('z'), 65_535)
+    );
     assert_eq!(limit(launch!(fill[1, 1025](1, &mut out))), (Limit::BlockAxis('x'), 1024));
     assert_eq!(limit(launch!(fill[1, (1, 0)](1, &mut out))), (Limit::BlockAxis('y'), 1024));
     assert_eq!(limit(launch!(fill[1, (1, 1, 65)](1, &mut out))), (Limit::BlockAxis('z'), 64));

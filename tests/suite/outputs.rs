@@ -32,7 +32,10 @@ fn visit(element: &mut Visit, index: usize, owner: usize) {
 /// This thread's position in the whole grid, packed by `pack`.
 fn position() -> usize {
     let (block, size, at) = (thread::block_idx(), thread::block_dim(), thread::thread_idx());
-    pack([block.z * size.z + at.z, block.y * size.y + at.y, block.x * size.x + at.x].map(|it| it as usize))
+    pack(
+        [block.z * size.z + at.z, block.y * size.y + at.y, block.x * size.x + at.x]
+            .map(|it| it as usize),
+    )
 }
 
 fn pack([z, y, x]: [usize; 3]) -> usize {

@@ -27,9 +27,20 @@ fn values_of_every_size_and_alignment() -> Result<()> {
     #[repr(align(64))]
     struct Aligned(u16);
     #[kernel]
-    fn total(a: u8, _: (), b: u128, c: bool, d: Packed, e: Aligned, f: [i16; 300], g: char, out: Out<u128>) {
+    fn total(
+        a: u8,
+        _: (),
+        b: u128,
+        c: bool,
+        d: Packed,
+        e: Aligned,
+        f: [i16; 300],
+        g: char,
+        out: Out<u128>,
+    ) {
         for (i, out) in out.each() {
-            let small = u128::from(a) + u128::from(c) + u128::from(d.0) + u128::from(e.0) + g as u128;
+            let small =
+                u128::from(a) + u128::from(c) + u128::from(d.0) + u128::from(e.0) + g as u128;
             *out = b + small + u128::from(d.1) + f[i * 299] as u128;
         }
     }
@@ -123,7 +134,10 @@ fn each_axis_of_a_shaped_input_is_checked() -> Result<()> {
     // The last two would land inside the buffer if only the flat index were checked.
     for (at, len, index) in [([2, 0, 0], 2, 2), ([0, 3, 0], 3, 3), ([0, 0, 5], 4, 5)] {
         let fault = fault(launch_pick(at));
-        assert_eq!(fault.message, format!("index out of bounds: the len is {len} but the index is {index}"));
+        assert_eq!(
+            fault.message,
+            format!("index out of bounds: the len is {len} but the index is {index}")
+        );
         assert_eq!(fault.location.unwrap().file, file!());
     }
     Ok(())

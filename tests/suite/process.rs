@@ -38,7 +38,10 @@ fn run(name: &str, environment: &[(&str, &str)]) -> (bool, String, String) {
 
 fn the_simulator_can_be_chosen() -> Result<()> {
     let settings = [("IRONWARP_BACKEND", "sim"), ("IRONWARP_SIM_GPUS", "3")];
-    assert_eq!(run("describe_devices", &settings), (true, "3 × CPU simulator\n".into(), String::new()));
+    assert_eq!(
+        run("describe_devices", &settings),
+        (true, "3 × CPU simulator\n".into(), String::new())
+    );
     Ok(())
 }
 
@@ -47,13 +50,17 @@ fn a_setting_that_is_not_understood_is_an_error() -> Result<()> {
         (("IRONWARP_BACKEND", "gpu"), "IRONWARP_BACKEND is `gpu`; it must be `cuda` or `sim`"),
         (("IRONWARP_SIM_GPUS", "0"), "IRONWARP_SIM_GPUS is `0`; it must be a number from 1 to 64"),
     ] {
-        assert_eq!(run("describe_devices", &[setting]), (false, String::new(), format!("Error: {expected}\n")));
+        assert_eq!(
+            run("describe_devices", &[setting]),
+            (false, String::new(), format!("Error: {expected}\n"))
+        );
     }
     Ok(())
 }
 
 fn without_a_driver_the_simulator_says_so_once() -> Result<()> {
-    let (succeeded, devices, note) = run("describe_devices", &[("IRONWARP_BACKEND", ""), ("IRONWARP_SIM_GPUS", "")]);
+    let (succeeded, devices, note) =
+        run("describe_devices", &[("IRONWARP_BACKEND", ""), ("IRONWARP_SIM_GPUS", "")]);
     assert_eq!((succeeded, &*devices, note.lines().count()), (true, "2 × CPU simulator\n", 1));
     assert!(note.contains("simulator"), "{note}");
     Ok(())
@@ -72,7 +79,10 @@ fn a_broken_driver_is_not_a_reason_to_simulate() -> Result<()> {
     let environment = [("IRONWARP_BACKEND", ""), ("LD_LIBRARY_PATH", directory.to_str().unwrap())];
     let (succeeded, _, error) = run("describe_devices", &environment);
     std::fs::remove_dir_all(&directory).unwrap();
-    assert!(!succeeded && error.starts_with("Error: the CUDA driver could not be loaded"), "{error}");
+    assert!(
+        !succeeded && error.starts_with("Error: the CUDA driver could not be loaded"),
+        "{error}"
+    );
     Ok(())
 }
 

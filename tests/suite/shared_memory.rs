@@ -38,7 +38,8 @@ fn a_tree_sum_with_checks_between_barriers() -> Result<()> {
 
 fn nested_arrays_transpose() -> Result<()> {
     let transposed = in_threads(1, 24, |i| {
-        let cube: &[[[Slot<std::num::Wrapping<u8>>; 4]; 3]; 2] = shared!([[[std::num::Wrapping<u8>; 4]; 3]; 2]);
+        let cube: &[[[Slot<std::num::Wrapping<u8>>; 4]; 3]; 2] =
+            shared!([[[std::num::Wrapping<u8>; 4]; 3]; 2]);
         cube[i / 12][i / 4 % 3][i % 4].set(std::num::Wrapping(i as u8));
         thread::sync_threads();
         cube[i % 2][i / 2 % 3][i / 6].get().0
@@ -76,7 +77,10 @@ fn last_dynamic_word(out: Out<[usize; 2]>) {
     fixed[thread::index() % 3].set(9);
     thread::sync_threads();
     for (_, out) in out.each() {
-        *out = [words.len(), words.last().map_or(0, |pair| pair[1].get()) as usize + fixed[0].get() as usize];
+        *out = [
+            words.len(),
+            words.last().map_or(0, |pair| pair[1].get()) as usize + fixed[0].get() as usize,
+        ];
     }
 }
 

@@ -27,7 +27,12 @@ fn slow_increment(pause: u32, from: &[u32], to: Out<u32>) {
     to.each().for_each(|(i, to)| *to = from[i + zero] + 1);
 }
 
-fn increment(stream: &Stream, slowly: bool, from: &DeviceBuffer<u32>, to: &mut DeviceBuffer<u32>) -> Result<()> {
+fn increment(
+    stream: &Stream,
+    slowly: bool,
+    from: &DeviceBuffer<u32>,
+    to: &mut DeviceBuffer<u32>,
+) -> Result<()> {
     // Many milliseconds on a GPU. The simulator ends each launch before the next starts.
     let pause = if slowly && !stream.gpu().is_simulated() { 2_000_000 } else { 0 };
     launch!(slow_increment[1, LEN, stream](pause, from, to))

@@ -21,14 +21,20 @@ tests![
 fn positions_and_sizes() -> Result<()> {
     #[kernel]
     fn report(out: Out<[[u32; 3]; 4]>) {
-        let all = [thread::thread_idx(), thread::block_idx(), thread::block_dim(), thread::grid_dim()];
+        let all =
+            [thread::thread_idx(), thread::block_idx(), thread::block_dim(), thread::grid_dim()];
         out.each().for_each(|(_, out)| *out = all.map(Into::into));
     }
     let mut out = vec![[[0; 3]; 4]; 24 * 210];
     launch!(report[(2, 3, 4), (5, 6, 7)](&mut out))?;
     let expected = table(out.len(), |i| {
         let (block, thread) = (i as u32 / 210, i as u32 % 210);
-        [[thread % 5, thread / 5 % 6, thread / 30], [block % 2, block / 2 % 3, block / 6], [5, 6, 7], [2, 3, 4]]
+        [
+            [thread % 5, thread / 5 % 6, thread / 30],
+            [block % 2, block / 2 % 3, block / 6],
+            [5, 6, 7],
+            [2, 3, 4],
+        ]
     });
     assert_eq!(out, expected);
     Ok(())

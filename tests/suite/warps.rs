@@ -36,11 +36,17 @@ fn lanes_follow_the_thread_number() -> Result<()> {
 fn shuffles() -> Result<()> {
     for by in [0, 1, 5, 31, 32, 33, u32::MAX] {
         let got = in_threads(1, 64, move |i| {
-            [warp::shuffle(i, by), warp::shuffle_up(i, by), warp::shuffle_down(i, by), warp::shuffle_xor(i, by)]
+            [
+                warp::shuffle(i, by),
+                warp::shuffle_up(i, by),
+                warp::shuffle_down(i, by),
+                warp::shuffle_xor(i, by),
+            ]
         })?;
         let expected = table(64, |i| {
             let (lane, by) = (i as i64 % 32, i64::from(by));
-            let from = |source| if (0..32).contains(&source) { i / 32 * 32 + source as usize } else { i };
+            let from =
+                |source| if (0..32).contains(&source) { i / 32 * 32 + source as usize } else { i };
             [by % 32, lane - by, lane + by, lane ^ by].map(from)
         });
         assert_eq!(got, expected, "by {by}");
@@ -50,14 +56,19 @@ fn shuffles() -> Result<()> {
 
 fn values_of_any_size_shuffle() -> Result<()> {
     let odd = |i: usize| [1, 2, 3, 4, 5, 6, 7].map(|factor| (i * factor) as u8);
-    assert_eq!(in_threads(1, 32, move |i| warp::shuffle_xor(odd(i), 1))?, table(32, |i| odd(i ^ 1)));
+    assert_eq!(
+        in_threads(1, 32, move |i| warp::shuffle_xor(odd(i), 1))?,
+        table(32, |i| odd(i ^ 1))
+    );
     let wide = |i: usize| [i as f64 / 3.0; 3];
     assert_eq!(in_threads(1, 32, move |i| warp::shuffle(wide(i), 9))?, [wide(9); 32]);
     Ok(())
 }
 
 fn votes() -> Result<()> {
-    let got = in_threads(1, 64, |i| [warp::ballot(i % 4 == 0), warp::all(i != 40).into(), warp::any(i == 40).into()])?;
+    let got = in_threads(1, 64, |i| {
+        [warp::ballot(i % 4 == 0), warp::all(i != 40).into(), warp::any(i == 40).into()]
+    })?;
     assert_eq!(got, table(64, |i| [0x1111_1111, (i < 32).into(), (i >= 32).into()]));
     Ok(())
 }
@@ -82,11 +93,15 @@ fn reductions() -> Result<()> {
 
 fn a_reduction_keeps_lane_order() -> Result<()> {
     // Composition of the maps `x -> a * x + b`, which does not commute.
-    let compose = |[a, b]: [u32; 2], [c, d]: [u32; 2]| [a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d)];
+    let compose =
+        |[a, b]: [u32; 2], [c, d]: [u32; 2]| [a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d)];
     let map = |i: usize| [2 * i as u32 + 3, i as u32];
     for lanes in [32, 19] {
         let expected = (0..lanes).map(map).reduce(compose).unwrap();
-        assert_eq!(in_threads(1, lanes, move |i| warp::reduce(map(i), compose))?, vec![expected; lanes]);
+        assert_eq!(
+            in_threads(1, lanes, move |i| warp::reduce(map(i), compose))?,
+            vec![expected; lanes]
+        );
     }
     Ok(())
 }
@@ -126,7 +141,8 @@ fn a_lane_outside_its_mask_is_a_fault() -> Result<()> {
 }
 
 fn a_deadlock_is_a_fault() -> Result<()> {
-    let fault = fault(in_threads(1, 2, |i| if i == 0 { warp::sync() } else { thread::sync_threads() }));
+    let fault =
+        fault(in_threads(1, 2, |i| if i == 0 { warp::sync() } else { thread::sync_threads() }));
     assert_eq!((fault.kind, &*fault.location.unwrap().file), (FaultKind::Deadlock, file!()));
     Ok(())
 }

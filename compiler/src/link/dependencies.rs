@@ -97,25 +97,15 @@ impl<'a> Dependencies<'a> {
     fn load(&mut self, file: &Path) -> Result<Vec<u8>> {
         let directory = file.with_file_name("ironwarp").join("dependencies").join(unit_name(file));
         let stamp = files::stamp(&file.with_extension("rmeta")).or_else(|_| files::stamp(file))?;
-        let cached = directory.join(stamp).with_extension("bc");
+        let cached = directory.join(files::key(&stamp)).with_extension("bc");
         if let Ok(bitcode) = files::read(&cached) {
             return Ok(bitcode);
         }
         let scratch = Scratch::new(&self.invocation.work_dir(), "dependency")?;
         let Unit { invocation, directory: cwd, environment } =
             self.planner.unit(unit_name(file)).map_err(Error::Setting)?;
-        let mut command = replay::command(invocation, scratch.path());
-        let inherited = command.get_envs().map(|(name, _)| name.to_owned()).collect::<Vec<_>>();
-        command.envs(
-            environment.iter().filter(|(name, _)| !inherited.iter().any(|i| i == &**name)).cloned(),
-        );
-        command.current_dir(cwd).arg("-Cdebuginfo=line-tables-only");
-        let bitcode = replay::bitcode(command, scratch.path())?;
-        files::create_dir(&directory)?;
-        files::sweep(&directory, |path| {
-            path == cached || path.extension().is_some_and(|e| e != "bc")
-        });
-        files::write_atomically(&cached, &bitcode)?;
+        let bitcode = replay::dependency(invocation, cwd, environment, scratch.path())?;
+        files::supersede(&cached, &bitcode)?;
         Ok(bitcode)
     }
 }

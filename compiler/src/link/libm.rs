@@ -18,8 +18,8 @@ pub(super) fn bitcode(invocation: &Invocation, crates: &[PathBuf]) -> Result<Vec
         builds.find_map(|file| Some((file, source_root(file)?))).ok_or_else(|| {
             Error::Setting("cannot find libdevice, or the source of the `libm` crate".into())
         })?;
-    let directory = file.with_file_name("ironwarp");
-    let cached = directory.join(format!("{}-{}.bc", unit_name(file), files::stamp(&root)?));
+    let directory = file.with_file_name("ironwarp").join("maths").join(unit_name(file));
+    let cached = directory.join(files::key(&files::stamp(&root)?)).with_extension("bc");
     if let Ok(bitcode) = files::read(&cached) {
         return Ok(bitcode);
     }
@@ -32,8 +32,7 @@ pub(super) fn bitcode(invocation: &Invocation, crates: &[PathBuf]) -> Result<Vec
     let scratch = Scratch::new(&invocation.work_dir(), "libm")?;
     let bitcode = replay::bitcode(replay::command(&build, scratch.path()), scratch.path())
         .map_err(|error| Error::Internal(format!("cannot build `libm`: {error}")))?;
-    files::create_dir(&directory)?;
-    files::write_atomically(&cached, &bitcode)?;
+    files::supersede(&cached, &bitcode)?;
     Ok(bitcode)
 }
 

@@ -5,7 +5,7 @@ use crate::{
     error::Result,
     files,
     invocation::Invocation,
-    llvm::{Builder, Module, Opcode},
+    llvm::{Builder, Function, Module, Opcode},
     symbol,
 };
 use std::path::PathBuf;
@@ -69,16 +69,11 @@ pub(super) fn provides(symbol: &str) -> bool {
     c_name(symbol).is_some() || symbol == "__nvvm_reflect"
 }
 
-/// Lets multiplications and additions fuse, except in `libm`, which needs each one rounded.
-pub(super) fn allow_fusing(module: &Module<'_>) {
-    for function in module.functions() {
-        if !symbol::path(&function.name()).trim_start_matches('<').starts_with("libm::") {
-            function
-                .instructions()
-                .into_iter()
-                .for_each(|instruction| instruction.set_fusable(true));
-        }
-    }
+/// Whether it belongs to a maths library, whose algorithms need each operation rounded.
+pub(crate) fn is_maths_library(function: Function<'_>) -> bool {
+    let path = symbol::path(&function.name());
+    let prefixes = ["libm::", "<libm::", LIBM_PREFIX, LIBDEVICE_PREFIX, "__internal_"];
+    prefixes.iter().any(|prefix| path.starts_with(prefix)) || path.contains(" as libm::")
 }
 
 /// Points the module's maths at a library, and returns that library unless there is no such maths.

@@ -12,7 +12,7 @@ mod replace;
 mod sysroot;
 
 pub use libdevice::LIBDEVICE_VARIABLES;
-pub(crate) use maths::library_used_by;
+pub(crate) use maths::{is_maths_library, library_used_by};
 
 use crate::{
     error::Result,
@@ -32,8 +32,15 @@ const DROP_UNWINDING: &str = "function(lower-invoke,unreachableblockelim)";
 /// The linked code.
 pub(crate) struct Program<'c> {
     pub(crate) module: Module<'c>,
+    pub(crate) findings: Findings,
+}
+
+/// What linking has learnt that validation needs.
+pub(crate) struct Findings {
     /// Why some dependency's code could not be had, if it could not.
     pub(crate) obstacle: Option<String>,
+    /// The templates of the Rust code's inline assembly. Any other is the maths library's PTX.
+    pub(crate) host_assembly: HashSet<String>,
 }
 
 pub(crate) struct Linker<'a, 'c> {
@@ -104,13 +111,16 @@ impl<'a, 'c> Linker<'a, 'c> {
 
     pub(crate) fn finish(mut self) -> Result<Program<'c>> {
         self.resolve(FOLD)?;
-        maths::allow_fusing(&self.module);
+        let instructions = self.module.functions().flat_map(|function| function.instructions());
+        let templates = instructions.filter_map(|instruction| instruction.callee()?.as_assembly());
+        let host_assembly = templates.filter(|template| !template.is_empty()).collect();
         if let Some(library) = maths::library_for(&self.module, self.invocation, self.crates)? {
             self.add(library)?;
             // Nothing is inlined, so that each kernel can be seen to use the library or not.
             self.resolve("globaldce")?;
         }
-        Ok(Program { module: self.module, obstacle: self.dependencies.into_obstacle() })
+        let findings = Findings { obstacle: self.dependencies.into_obstacle(), host_assembly };
+        Ok(Program { module: self.module, findings })
     }
 
     fn add(&mut self, library: Module<'c>) -> Result<()> {

@@ -189,7 +189,6 @@ api! {
     fn GetInstructionOpcode(instruction: Value) -> c_int;
     fn InstructionEraseFromParent(instruction: Value);
     fn GetCalledValue(call: Value) -> Value;
-    fn GetFastMathFlags(instruction: Value) -> c_uint;
     fn SetFastMathFlags(instruction: Value, flags: c_uint);
     fn IsAtomic(instruction: Value) -> Bool;
     fn IsAtomicSingleThread(instruction: Value) -> Bool;

@@ -98,15 +98,12 @@ impl<'m> Instruction<'m> {
         unsafe { ffi::RemoveCallSiteEnumAttribute(self.raw, FUNCTION_INDEX, attribute_kind(name)) }
     }
 
-    /// Sets whether it may become part of a fused multiply-add. Others than those are left alone.
-    pub(crate) fn set_fusable(self, fusable: bool) {
+    /// Lets it become part of a fused multiply-add, if it is an operation that could.
+    pub(crate) fn allow_fusing(self) {
         const CONTRACT: u32 = 1 << 5;
         if self.opcode() == Opcode::Fusable {
-            // SAFETY: it is floating-point arithmetic.
-            unsafe {
-                let others = ffi::GetFastMathFlags(self.raw) & !CONTRACT;
-                ffi::SetFastMathFlags(self.raw, if fusable { others | CONTRACT } else { others });
-            }
+            // SAFETY: it is floating-point arithmetic. This adds to its flags.
+            unsafe { ffi::SetFastMathFlags(self.raw, CONTRACT) }
         }
     }
 

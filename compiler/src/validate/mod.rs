@@ -6,6 +6,7 @@ mod trace;
 use crate::{
     error::Refusal,
     find::Kernel,
+    link::Findings,
     llvm::{Function, Value},
     symbol,
 };
@@ -36,18 +37,19 @@ impl Problem {
     }
 }
 
-/// Every problem in the code that `entry` reaches. `obstacle` is why some code may be missing.
-pub(crate) fn code(entry: Function<'_>, kernel: &Kernel, obstacle: Option<&str>) -> Vec<Problem> {
+/// Every problem in the code that `entry` reaches.
+pub(crate) fn code(entry: Function<'_>, kernel: &Kernel, findings: &Findings) -> Vec<Problem> {
     let reach = Reach::from(entry);
     let problems = reach.values().filter_map(|value| {
-        let problem = judge(value, obstacle)?;
+        let problem = judge(value, findings)?;
         Some(Problem { chain: reach.chain(value, &kernel.name), ..problem })
     });
     problems.collect()
 }
 
-fn judge(value: Value<'_>, obstacle: Option<&str>) -> Option<Problem> {
-    if value.as_assembly().is_some_and(|template| !template.is_empty()) {
+fn judge(value: Value<'_>, findings: &Findings) -> Option<Problem> {
+    let obstacle = findings.obstacle.as_deref();
+    if value.as_assembly().is_some_and(|template| findings.host_assembly.contains(&template)) {
         return Some(Problem::new(
             "uses the host's assembly language",
             "write that code in plain Rust",
@@ -57,7 +59,8 @@ fn judge(value: Value<'_>, obstacle: Option<&str>) -> Option<Problem> {
     let path = symbol::path(&name);
     if let Some(variable) = value.as_variable() {
         return if variable.is_thread_local() {
-            Some(Problem::new(format!("uses the thread-local `{path}`"), "use a local variable"))
+            let key = path.split("::{").next().unwrap_or(&path);
+            Some(Problem::new(format!("uses the thread-local `{key}`"), "use a local variable"))
         } else if variable.is_declaration() {
             Some(undefined("uses", &name, obstacle))
         } else if !variable.is_constant() && !name.starts_with("__cudart") {

@@ -60,22 +60,25 @@ impl<'m> Reach<'m> {
             |instruction: &Instruction<'m>| self.via.get(&instruction.function().value()).copied();
         let instructions: Vec<_> =
             iter::successors(self.via.get(&value).copied(), caller).collect();
-        let frames = instructions.iter().rev().flat_map(|instruction| instruction.frames());
-        let steps = frames.filter_map(|Frame { symbol, file, line, column }| {
-            let path = symbol::path(&symbol);
-            let name = match path.rsplit("::").find(|segment| segment.starts_with("__ironwarp_")) {
-                None => &path,
-                Some("__ironwarp_body") if path.ends_with("__ironwarp_body") => kernel,
-                Some("__ironwarp_body") => "{closure}",
-                Some(_) => return None,
+        let mut frames: Vec<_> = instructions.iter().rev().flat_map(|it| it.frames()).collect();
+        // Of each run of calls within the standard library, the first is the one that the user made.
+        frames.dedup_by(|next, first| library_path(next).is_some() && library_path(first).is_some());
+        let steps = frames.iter().filter_map(|frame| {
+            let path = symbol::without_arguments(&symbol::path(&frame.symbol));
+            let name = match path.rsplit_once("::__ironwarp_") {
+                None => path,
+                Some((_, rest)) => format!("{kernel}{}", rest.strip_prefix("body")?),
             };
-            // The standard library's paths start with `/rustc/<commit>/`.
-            let file = file
-                .strip_prefix("/rustc/")
-                .and_then(|f| f.split_once('/'))
-                .map_or(&*file, |f| f.1);
-            Some(format!("in `{name}` at {file}:{line}:{column}"))
+            let file = library_path(frame).unwrap_or(&frame.file);
+            Some(format!("in `{name}` at {file}:{}:{}", frame.line, frame.column))
         });
         steps.collect()
     }
+}
+
+/// The path within the standard library's source, if the frame is there.
+fn library_path(frame: &Frame) -> Option<&str> {
+    let at = frame.file.find("library/")?;
+    let root = &frame.file[..at];
+    (root.starts_with("/rustc/") || root.ends_with("rustlib/src/rust/")).then(|| &frame.file[at..])
 }

@@ -83,7 +83,9 @@ impl Kernel {
         }
         let identified =
             all.type_params().map(|syn::TypeParam { ident, .. }| quote!(#ident: 'static));
-        for bound in identified.chain(self.params.iter().filter_map(Param::bound)) {
+        let needed =
+            self.params.iter().filter(|param| param.mentions(all)).filter_map(Param::bound);
+        for bound in identified.chain(needed) {
             kernel.make_where_clause().predicates.push(parse_quote!(#bound));
         }
         (kernel, body)

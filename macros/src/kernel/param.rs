@@ -2,11 +2,11 @@
 //!
 //! A wrong reading cannot be unsound: the body is called with the type that the kind really gives.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    Error, FnArg, GenericArgument, Ident, Lifetime, Pat, PathArguments, PathSegment, Type,
-    spanned::Spanned,
+    Error, FnArg, GenericArgument, Generics, Ident, Lifetime, Pat, PathArguments, PathSegment,
+    Type, spanned::Spanned,
 };
 
 const ATOMICS: [&str; 8] = [
@@ -83,6 +83,18 @@ impl Param {
         };
         let (name, inner) = (Ident::new(name, self.span), &self.inner);
         quote_spanned!(self.span=> ::ironwarp::__private::param::#name<#inner>)
+    }
+
+    /// Whether its type names one of these type parameters.
+    pub(super) fn mentions(&self, generics: &Generics) -> bool {
+        fn search(tokens: TokenStream, generics: &Generics) -> bool {
+            tokens.into_iter().any(|token| match token {
+                TokenTree::Ident(name) => generics.type_params().any(|param| param.ident == name),
+                TokenTree::Group(group) => search(group.stream(), generics),
+                _ => false,
+            })
+        }
+        search(self.inner.to_token_stream(), generics)
     }
 
     /// What its type must implement, so that a generic kernel need not say so itself.

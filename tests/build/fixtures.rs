@@ -1,0 +1,80 @@
+//! Runs cargo on the workspace in `tests/fixtures`.
+
+use std::{
+    env,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::{Command, Output},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::SystemTime,
+};
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
+}
+
+/// The fixtures share a target directory, and tests change how they are built, so they take turns.
+pub(crate) struct Fixtures {
+    _turn: (MutexGuard<'static, ()>, File),
+}
+
+impl Fixtures {
+    pub(crate) fn lock() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        // For test runners that give each test a process.
+        let file =
+            File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixtures.lock")).unwrap();
+        file.lock().unwrap();
+        // The project's own versions, all of which cargo has already fetched.
+        fs::copy(root().join("../../Cargo.lock"), root().join("Cargo.lock")).unwrap();
+        Self { _turn: (turn, file) }
+    }
+
+    pub(crate) fn target_dir(&self) -> PathBuf {
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixtures")
+    }
+
+    pub(crate) fn cargo(&self, arguments: &[&str], environment: &[(&str, &str)]) -> Output {
+        let mut command = Command::new(env!("CARGO"));
+        command.args(arguments).current_dir(root()).env("CARGO_TARGET_DIR", self.target_dir());
+        command.env("CARGO_NET_OFFLINE", "true").env("CARGO_TERM_COLOR", "never");
+        command.envs(environment.iter().copied()).output().unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn succeed(&self, arguments: &[&str], environment: &[(&str, &str)]) -> Output {
+        let output = self.cargo(arguments, environment);
+        assert!(
+            output.status.success(),
+            "cargo {arguments:?} failed:\n{}{}",
+            stdout(&output),
+            stderr(&output)
+        );
+        output
+    }
+
+    pub(crate) fn touch(&self, path: &str) {
+        File::open(root().join(path)).unwrap().set_modified(SystemTime::now()).unwrap();
+    }
+}
+
+pub(crate) fn stdout(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+pub(crate) fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// As for trybuild's files, `TRYBUILD=overwrite` accepts the new text.
+#[track_caller]
+pub(crate) fn assert_matches_file(text: &str, path: &str) {
+    if env::var("TRYBUILD").is_ok_and(|mode| mode == "overwrite") {
+        fs::write(root().join(path), text).unwrap();
+    }
+    assert!(
+        text == fs::read_to_string(root().join(path)).unwrap(),
+        "it is not as in {path}:\n{text}"
+    );
+}

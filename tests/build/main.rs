@@ -1,0 +1,76 @@
+//! The tests that run cargo: what compiles, what does not, and what is built again.
+
+mod fixtures;
+
+use fixtures::{Fixtures, stderr, stdout};
+use std::{collections::BTreeMap, fs, path::Path, time::SystemTime};
+
+#[test]
+fn mistakes_are_rejected_at_the_users_line() {
+    trybuild::TestCases::new().compile_fail("tests/build/rejected/*.rs");
+}
+
+#[test]
+fn the_replay_agrees_with_each_profile() {
+    let fixtures = Fixtures::lock();
+    for profile in ["dev", "release"] {
+        fixtures.succeed(&["run", "-p", "app", "--profile", profile], &[]);
+    }
+}
+
+#[test]
+fn a_changed_dependency_gives_new_code() {
+    let fixtures = Fixtures::lock();
+    let run = |environment| stdout(&fixtures.succeed(&["run", "-p", "app"], environment));
+    assert!(run(&[]).ends_with("salt 1900009\n"));
+    assert!(run(&[("FIXTURE_NEW_SALT", "1")]).ends_with("salt 1700001\n"));
+}
+
+#[test]
+fn the_maths_library_can_be_chosen() {
+    let fixtures = Fixtures::lock();
+    let without = fixtures.succeed(&["run", "-p", "app"], &[("IRONWARP_LIBDEVICE", "none")]);
+    assert!(stdout(&without).starts_with("// Maths library: libm\n"));
+    let missing = fixtures.cargo(&["build", "-p", "app"], &[("IRONWARP_LIBDEVICE", "nowhere.bc")]);
+    assert!(!missing.status.success());
+    assert!(stderr(&missing).contains("IRONWARP_LIBDEVICE is `nowhere.bc`; it must be `none` or"));
+}
+
+#[test]
+fn a_generic_kernel_needs_a_macro_in_the_launching_crate() {
+    let fixtures = Fixtures::lock();
+    for program in ["enabled", "not-enabled"] {
+        fixtures.succeed(&["run", "-p", "launcher", "--bin", program], &[]);
+    }
+}
+
+#[test]
+fn a_rebuild_with_the_same_kernels_compiles_none_of_them() {
+    fn entries(directory: &Path) -> BTreeMap<String, SystemTime> {
+        let units = fs::read_dir(directory.join("debug/deps/ironwarp")).unwrap();
+        let files = units
+            .flat_map(|unit| fs::read_dir(unit.unwrap().path().join("ptx")))
+            .flatten()
+            .flatten();
+        files
+            .map(|file| {
+                (file.path().display().to_string(), file.metadata().unwrap().modified().unwrap())
+            })
+            .collect()
+    }
+    let fixtures = Fixtures::lock();
+    fixtures.succeed(&["build", "-p", "app"], &[]);
+    let before = entries(&fixtures.target_dir());
+    fixtures.touch("app/src/main.rs");
+    assert!(stderr(&fixtures.succeed(&["build", "-p", "app"], &[])).contains("Compiling app"));
+    assert!(!before.is_empty());
+    assert_eq!(entries(&fixtures.target_dir()), before);
+}
+
+#[test]
+fn what_a_gpu_cannot_do_is_refused_all_at_once() {
+    let fixtures = Fixtures::lock();
+    let output = fixtures.cargo(&["build", "-p", "refused", "--quiet"], &[]);
+    assert!(!output.status.success());
+    fixtures::assert_matches_file(&stderr(&output), "refused/expected.txt");
+}
