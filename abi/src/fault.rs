@@ -63,6 +63,8 @@ pub enum FaultKind {
     OutOfBounds,
     /// The fields of a [`RawText`].
     Message,
+    /// Nothing, and the location means nothing either.
+    StackOverflow,
 }
 
 /// A string among a module's constants, which the host copies from the device.

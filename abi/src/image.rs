@@ -52,10 +52,19 @@ pub struct Image {
     pub symbol: &'static str,
     /// Each parameter's size and alignment, as the compiler saw them.
     pub layouts: &'static [(usize, usize)],
-    /// Shared memory that each block needs besides the dynamic region.
-    pub static_shared_bytes: usize,
+    /// The memory that it needs.
+    pub resources: Resources,
     /// The code, lowest target first. Never empty.
     pub variants: &'static [Variant],
+}
+
+/// The memory that a kernel needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    /// Shared memory for each block, besides the dynamic region.
+    pub static_shared_bytes: usize,
+    /// Stack for each thread beyond the entry's frame, or 0 if the driver can work it out.
+    pub stack_bytes: usize,
 }
 
 /// A kernel's code for one target and its successors.

@@ -39,6 +39,8 @@ pub struct Options {
     pub max_threads: u32,
     /// The most registers that a thread may use, or 0 for no cap.
     pub max_registers: u32,
+    /// The stack that each thread may use for recursion.
+    pub stack_bytes: u32,
     /// Whether a multiplication and an addition may fuse.
     pub fma: bool,
 }

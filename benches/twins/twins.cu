@@ -47,13 +47,15 @@ KERNEL nbody(const float4 *__restrict__ bodies, float4 *__restrict__ pulls, size
 KERNEL matmul(const float *__restrict__ a, float *__restrict__ c, size_t side) {
     constexpr int TILE = 32;
     __shared__ float a_tile[TILE][TILE], b_tile[TILE][TILE];
-    const float *b = a + side * side;
     int n = side, x = threadIdx.x, y = threadIdx.y;
+    const float *b = a + n * n;
     int row = blockIdx.y * TILE + y, col = blockIdx.x * TILE + x;
     float sum = 0;
     for (int start = 0; start < n; start += TILE) {
-        a_tile[y][x] = row < n && start + x < n ? a[row * n + start + x] : 0;
-        b_tile[y][x] = start + y < n && col < n ? b[(start + y) * n + col] : 0;
+        float from_a = row < n && start + x < n ? a[row * n + start + x] : 0;
+        float from_b = start + y < n && col < n ? b[(start + y) * n + col] : 0;
+        a_tile[y][x] = from_a;
+        b_tile[y][x] = from_b;
         __syncthreads();
         for (int k = 0; k < TILE; k++) sum += a_tile[y][k] * b_tile[k][x];
         __syncthreads();

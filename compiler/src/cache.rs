@@ -1,9 +1,10 @@
 //! Stage 8: keeps each kernel's PTX, by a hash of all that went into it.
 //!
 //! An entry is valid PTX whose first line is a comment: the format's version, a checksum of what
-//! follows it, and the static shared memory.
+//! follows it, and the [`Resources`].
 
 use crate::{emit::Code, files, llvm::Module};
+use ironwarp_abi::Resources;
 use std::{collections::HashSet, fs, path::PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -58,14 +59,18 @@ fn checksum(text: &str) -> String {
 }
 
 fn encode(code: &Code) -> String {
-    let contents = format!("{}\n{}", code.static_shared_bytes, code.ptx);
+    let Resources { static_shared_bytes, stack_bytes } = code.resources;
+    let contents = format!("{static_shared_bytes} {stack_bytes}\n{}", code.ptx);
     format!("{HEADER}{} {contents}", checksum(&contents))
 }
 
 fn decode(text: &str) -> Option<Code> {
     let (sum, contents) = text.strip_prefix(HEADER)?.split_once(' ')?;
-    let (shared, ptx) = contents.split_once('\n').filter(|_| checksum(contents) == sum)?;
-    Some(Code { ptx: ptx.to_owned(), static_shared_bytes: shared.parse().ok()? })
+    let (numbers, ptx) = contents.split_once('\n').filter(|_| checksum(contents) == sum)?;
+    let (shared, stack) = numbers.split_once(' ')?;
+    let resources =
+        Resources { static_shared_bytes: shared.parse().ok()?, stack_bytes: stack.parse().ok()? };
+    Some(Code { ptx: ptx.to_owned(), resources })
 }
 
 #[cfg(test)]
@@ -73,11 +78,12 @@ mod tests {
     use super::*;
 
     const VERSION_1: &str =
-        "// ironwarp ptx cache 1 b406adcd6df28bd96e086abe01651d13 128\n.version 7.4\n";
+        "// ironwarp ptx cache 1 92262974612ea0b7777a8679472fcfa9 128 4096\n.version 7.4\n";
 
     #[test]
     fn version_1_opens() {
-        let code = Code { ptx: ".version 7.4\n".into(), static_shared_bytes: 128 };
+        let resources = Resources { static_shared_bytes: 128, stack_bytes: 4096 };
+        let code = Code { ptx: ".version 7.4\n".into(), resources };
         assert_eq!(encode(&code), VERSION_1);
         assert_eq!(decode(VERSION_1), Some(code));
     }

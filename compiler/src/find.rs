@@ -69,6 +69,9 @@ fn read_record(record: &Memory<'_>) -> Option<Kernel> {
             max_registers: u32::from_le_bytes(
                 record.array(options + offset_of!(Options, max_registers))?,
             ),
+            stack_bytes: u32::from_le_bytes(
+                record.array(options + offset_of!(Options, stack_bytes))?,
+            ),
             fma: record.array(options + offset_of!(Options, fma))? == [1],
         },
         origin: Origin(record.word(offset_of!(Record, origin))?),

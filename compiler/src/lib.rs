@@ -24,7 +24,7 @@ pub use link::LIBDEVICE_VARIABLES;
 
 use error::Error;
 use invocation::Invocation;
-use ironwarp_abi::{ComputeCapability, TypeBits};
+use ironwarp_abi::{ComputeCapability, Resources, TypeBits};
 
 /// The result of compiling a crate's kernels.
 #[derive(Debug)]
@@ -48,8 +48,8 @@ pub struct CompiledKernel {
     pub symbol: String,
     /// Each parameter's size and alignment.
     pub layouts: Vec<(usize, usize)>,
-    /// Shared memory that each block needs besides the dynamic region.
-    pub static_shared_bytes: usize,
+    /// The memory that it needs.
+    pub resources: Resources,
     /// The oldest generation that runs the PTX.
     pub target: ComputeCapability,
     /// The code.

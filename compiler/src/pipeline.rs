@@ -12,7 +12,7 @@ use crate::{
     lower, optimise, replay, split,
     validate::{self, Problem},
 };
-use ironwarp_abi::ComputeCapability;
+use ironwarp_abi::{ComputeCapability, Resources};
 use std::slice;
 
 const TARGET: ComputeCapability = ComputeCapability::BASELINE;
@@ -87,10 +87,16 @@ impl<'c> Job<'_, 'c> {
         }
         lower::shared::lower(&module)?;
         lower::atomics::lower(&module);
+        lower::stack::insert_checks(entry(&module, kernel)?)?;
+        split::keep_only(self.machine, &mut module, &[kernel.symbol.clone()].into())?;
         optimise::optimise(self.machine, &mut module)?;
         lower::context::lower(entry(&module, kernel)?)?;
-        let code = emit::emit(self.machine, module, maths)?;
-        if let Some(problem) = validate::shared_memory(code.static_shared_bytes) {
+        let budget = kernel.options.stack_bytes as usize;
+        let stack_bytes = lower::stack::finish(entry(&module, kernel)?, budget)?;
+        let resources =
+            Resources { static_shared_bytes: lower::shared::static_bytes(&module), stack_bytes };
+        let code = Code { ptx: emit::emit(self.machine, module, maths)?, resources };
+        if let Some(problem) = validate::shared_memory(resources.static_shared_bytes) {
             return Ok(Err(vec![problem]));
         }
         cached.store(&code);
@@ -129,7 +135,7 @@ fn package(kernel: &Kernel, code: Code) -> CompiledKernel {
         id: kernel.id,
         symbol: kernel.symbol.clone(),
         layouts: kernel.params.iter().map(|param| (param.size, param.align)).collect(),
-        static_shared_bytes: code.static_shared_bytes,
+        resources: code.resources,
         target: TARGET,
         ptx: code.ptx,
     }

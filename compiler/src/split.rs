@@ -3,6 +3,7 @@
 use crate::{
     error::Result,
     find::Kernel,
+    link,
     llvm::{Linkage, Module, TargetMachine},
 };
 use std::collections::HashSet;
@@ -16,13 +17,9 @@ pub(crate) fn each<'c>(
     kernels: &[Kernel],
     visit: &mut dyn FnMut(&Kernel, Module<'c>) -> Result<()>,
 ) -> Result<()> {
-    let roots: HashSet<_> = kernels.iter().map(|kernel| &kernel.entry).collect();
-    for global in module.globals().filter(|global| !global.is_declaration()) {
-        if !roots.contains(&global.name()) {
-            global.set_linkage(Linkage::Internal);
-        }
-    }
-    machine.run(&mut module, "globaldce")?;
+    let entries = kernels.iter().map(|kernel| kernel.entry.clone());
+    let roots = entries.chain(link::CALLED_BY_LOWERING.map(link::runtime_symbol)).collect();
+    keep_only(machine, &mut module, &roots)?;
     match kernels {
         [] => Ok(()),
         [kernel] => visit(kernel, module),
@@ -32,4 +29,18 @@ pub(crate) fn each<'c>(
             each(machine, module, second, visit)
         }
     }
+}
+
+/// Deletes whatever the `roots` do not reach.
+pub(crate) fn keep_only(
+    machine: &TargetMachine,
+    module: &mut Module<'_>,
+    roots: &HashSet<String>,
+) -> Result<()> {
+    for global in module.globals().filter(|global| !global.is_declaration()) {
+        if !roots.contains(&global.name()) {
+            global.set_linkage(Linkage::Internal);
+        }
+    }
+    Ok(machine.run(module, "globaldce")?)
 }

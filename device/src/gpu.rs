@@ -79,6 +79,9 @@ instructions! {
 
     /// One word of the `LaunchContext`. The argument must fold to a constant.
     fn context_word(index: usize) -> u64;
+    fn stack_pointer() -> *const u8;
+    /// The lowest that the stack pointer may be in a function that can recurse.
+    fn stack_floor() -> *const u8;
     /// Ends this thread. Barriers stop waiting for it.
     fn exit() -> !;
 }

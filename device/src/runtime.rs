@@ -21,6 +21,7 @@ pub fn anchor() {
         panic_nounwind_fmt as *const (),
         misaligned_pointer as *const (),
         null_pointer as *const (),
+        check_stack as *const (),
         memcmp as *const (),
         powi_f32 as *const (),
         powi_f64 as *const (),
@@ -56,6 +57,13 @@ unsafe fn misaligned_pointer(_: usize, _: usize, _: &Location<'_>) -> ! {
 unsafe fn null_pointer(_: &Location<'_>) -> ! {
     // SAFETY: the caller was about to follow a null pointer.
     unsafe { unreachable_unchecked() }
+}
+
+#[inline(always)]
+fn check_stack() {
+    if gpu::stack_pointer() < gpu::stack_floor() {
+        fail(FaultKind::StackOverflow, [0; 2], Location::caller());
+    }
 }
 
 #[inline(always)]

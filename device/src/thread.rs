@@ -54,12 +54,24 @@ fn block_threads() -> usize {
     size.x.wrapping_mul(size.y).wrapping_mul(size.z) as usize
 }
 
+/// Whether the launch uses only `x`. Most do, and the general sums would delay a short kernel's
+/// first load by enough to show.
+#[inline(always)]
+#[track_caller]
+fn is_flat() -> bool {
+    let (grid, block) = (grid_dim(), block_dim());
+    grid.y | grid.z | block.y | block.z == 1
+}
+
 /// This thread's number in the launch: block number × block size + thread number, `x` fastest.
 ///
 /// In a 2-D grid that is not the row-major position; [`Out2`](crate::Out2) gives that.
 #[inline(always)]
 #[track_caller]
 pub fn index() -> usize {
+    if is_flat() {
+        return mul_add(block_idx().x as usize, block_dim().x as usize, thread_idx().x as usize);
+    }
     let (at, size) = (block_idx(), grid_dim());
     let row = at.z.wrapping_mul(size.y).wrapping_add(at.y);
     let block = mul_add(row as usize, size.x as usize, at.x as usize);
@@ -71,6 +83,9 @@ pub fn index() -> usize {
 #[track_caller]
 pub fn count() -> usize {
     let size = grid_dim();
+    if is_flat() {
+        return (size.x as usize).wrapping_mul(block_dim().x as usize);
+    }
     let blocks = (size.y.wrapping_mul(size.z) as usize).wrapping_mul(size.x as usize);
     blocks.wrapping_mul(block_threads())
 }

@@ -10,15 +10,19 @@ pub(crate) const TILE: usize = 32;
 pub(crate) fn matmul(a: In2<f32>, b: In2<f32>, c: Out2<f32>) {
     let a_tile = shared!([[f32; TILE]; TILE]);
     let b_tile = shared!([[f32; TILE]; TILE]);
-    let ([rows, inner], [_, cols]) = (a.shape(), b.shape());
+    let ([rows, inner], [b_rows, cols]) = (a.shape(), b.shape());
+    assert!(inner == b_rows, "the matrices do not fit together");
     let (x, y) = (thread::thread_idx().x as usize, thread::thread_idx().y as usize);
     let row = thread::block_idx().y as usize * TILE + y;
     let col = thread::block_idx().x as usize * TILE + x;
+    let (a_slot, b_slot) = (&a_tile[y][x], &b_tile[y][x]);
 
     let mut sum = 0.0;
     for start in (0..inner).step_by(TILE) {
-        a_tile[y][x].set(if row < rows && start + x < inner { a[[row, start + x]] } else { 0.0 });
-        b_tile[y][x].set(if start + y < inner && col < cols { b[[start + y, col]] } else { 0.0 });
+        let from_a = if row < rows && start + x < inner { a[[row, start + x]] } else { 0.0 };
+        let from_b = if start + y < inner && col < cols { b[[start + y, col]] } else { 0.0 };
+        a_slot.set(from_a);
+        b_slot.set(from_b);
         thread::sync_threads();
         for k in 0..TILE {
             sum += a_tile[y][k].get() * b_tile[k][x].get();

@@ -31,6 +31,8 @@ pub enum FaultKind {
     Panic,
     /// It waits for threads that wait elsewhere. Only the simulator detects this.
     Deadlock,
+    /// Its recursion used up the kernel's `stack_bytes`. Only a GPU detects this.
+    StackOverflow,
     /// There was no memory to run it.
     OutOfMemory,
 }

@@ -4,7 +4,7 @@
 //! anonymous constants differently, and a `TypeId` could select another kernel's code. So both emit
 //! one table at the same place, and differ only in the expression inside it.
 
-use ironwarp_abi::{ComputeCapability, Origin, TypeBits};
+use ironwarp_abi::{ComputeCapability, Origin, Resources, TypeBits};
 use ironwarp_compiler::{CompiledKernel, LIBDEVICE_VARIABLES, Outcome, Refusal};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -93,15 +93,16 @@ fn error_if_otherwise_valid(output: &str) -> TokenStream {
 }
 
 fn image(kernel: &CompiledKernel) -> TokenStream {
-    let CompiledKernel { id: TypeBits([low, high]), symbol, static_shared_bytes, ptx, .. } = kernel;
+    let CompiledKernel { id: TypeBits([low, high]), symbol, ptx, .. } = kernel;
     let ComputeCapability { major, minor } = kernel.target;
+    let Resources { static_shared_bytes, stack_bytes } = kernel.resources;
     let layouts = kernel.layouts.iter().map(|(size, align)| quote!((#size, #align)));
     quote! {
         abi::Image {
             id: abi::TypeBits([#low, #high]),
             symbol: #symbol,
             layouts: &[#(#layouts),*],
-            static_shared_bytes: #static_shared_bytes,
+            resources: abi::Resources { static_shared_bytes: #static_shared_bytes, stack_bytes: #stack_bytes },
             variants: &[abi::Variant {
                 target: abi::ComputeCapability { major: #major, minor: #minor },
                 ptx: #ptx,

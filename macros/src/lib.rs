@@ -17,6 +17,7 @@ use syn::parse_macro_input;
 /// |---|---|
 /// | `max_threads = N` | Promises blocks of at most `N` threads. A larger launch is an error. |
 /// | `max_registers = N` | Caps each thread's registers, from 16 to 255. |
+/// | `stack_bytes = N` | Gives each thread `N` bytes of stack for recursion, rather than 8 KiB. |
 /// | `fma = false` | Rounds every multiplication and addition, as the CPU does. |
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {

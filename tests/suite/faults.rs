@@ -15,6 +15,7 @@ tests![
     every_thread_may_fail,
     a_panic_deep_in_a_call_is_reported,
     unwrapping_none_is_a_panic,
+    running_out_of_stack_is_a_fault: Gpu,
     later_failures_are_counted,
     other_host_threads_see_nothing,
     a_spoilt_buffer_fails_from_any_thread,
@@ -115,6 +116,27 @@ fn unwrapping_none_is_a_panic() -> Result<()> {
     let fault = fault(in_threads(1, 4, |i| 2_usize.checked_sub(i).unwrap()));
     assert_eq!(fault.message, "called `Option::unwrap()` on a `None` value");
     assert_eq!(fault.location.unwrap().file, file!());
+    Ok(())
+}
+
+fn running_out_of_stack_is_a_fault() -> Result<()> {
+    fn descend(depth: usize) -> usize {
+        let frame = std::hint::black_box([depth; 32]);
+        if depth == 0 { 0 } else { descend(depth - 1) + frame[depth % 32] }
+    }
+    #[kernel(stack_bytes = BYTES)]
+    fn dive<const BYTES: usize>(depth: usize, out: Out<usize>) {
+        out.each().for_each(|(_, out)| *out = descend(depth));
+    }
+    let mut out = [0; 64];
+    for depth in [100, usize::MAX] {
+        let fault = fault(launch!(dive::<4096>[2, 32](depth, &mut out)));
+        assert_eq!(fault.kind, ironwarp::FaultKind::StackOverflow);
+        assert!(fault.message.contains("4096") && fault.message.contains("stack_bytes"), "{fault}");
+    }
+    launch!(dive::<40_000>[2, 32](100, &mut out))?;
+    assert_eq!(out, [5050; 64]);
+    fault(launch!(dive::<40_000>[2, 32](usize::MAX, &mut out)));
     Ok(())
 }
 

@@ -92,21 +92,23 @@ fn launch_bounds_are_enforced() -> Result<()> {
 
 fn registers_limit_the_block() -> Result<()> {
     #[kernel]
-    fn hungry(rounds: usize, out: Out<[f32; 96]>) {
+    fn hungry(rounds: usize, out: Out<[[f64; 4]; 12]>) {
         for (_, out) in out.each() {
             let mut state = *out;
             for _ in 0..rounds {
-                for i in 0..96 {
-                    state[i] = state[i] * state[(i + 1) % 96] + 1.0;
+                // Written out, so that the state stays in registers.
+                macro_rules! step {
+                    ($($row:literal)*) => {$(state[$row] = state[$row].map(|x| x * state[11 - $row][0] + 1.0);)*};
                 }
+                step!(0 1 2 3 4 5 6 7 8 9 10 11);
             }
             *out = state;
         }
     }
-    let mut out = [[0.0; 96]];
+    let mut out = [[[0.0; 4]; 12]];
     let (what, most) = limit(launch!(hungry[1, 1024](1, &mut out)));
     assert_eq!(what, Limit::BlockThreads);
     launch!(hungry[1, most](1, &mut out))?;
-    assert_eq!(out, [[1.0; 96]]);
+    assert_eq!(out, [[[1.0; 4]; 12]]);
     Ok(())
 }

@@ -86,6 +86,8 @@ define i32 @ironwarp.dynamic_shared_bytes() {
   ret i32 %v
 }
 
+define ptr @ironwarp.stack_pointer() { %v = call ptr @llvm.stacksave.p0()  ret ptr %v }
+
 define void @ironwarp.exit() noreturn { call void @llvm.nvvm.exit()  unreachable }
 
 ; `std::hint::black_box` and `spin_loop`.
@@ -101,7 +103,9 @@ define void @ironwarp.spin_loop() { ret void }
 declare ptr @ironwarp.late.static_shared(i64, i64, i64, i64) memory(none) nounwind willreturn
 declare ptr @ironwarp.late.dynamic_shared(i64) memory(none) nounwind willreturn
 declare i64 @ironwarp.late.context_word(i64) memory(none) nounwind willreturn
+declare ptr @ironwarp.late.stack_floor() memory(none) nounwind willreturn
 
+define ptr @ironwarp.stack_floor() { %v = call ptr @ironwarp.late.stack_floor()  ret ptr %v }
 define ptr @ironwarp.static_shared(i64 %low, i64 %high, i64 %size, i64 %align) {
   %v = call ptr @ironwarp.late.static_shared(i64 %low, i64 %high, i64 %size, i64 %align)
   ret ptr %v

@@ -13,6 +13,7 @@ mod sysroot;
 
 pub use libdevice::LIBDEVICE_VARIABLES;
 pub(crate) use maths::{is_maths_library, library_used_by};
+pub(crate) use replace::{CALLED_BY_LOWERING, runtime_symbol};
 
 use crate::{
     error::Result,
@@ -24,7 +25,8 @@ use dependencies::Dependencies;
 use std::{collections::HashSet, path::PathBuf};
 use sysroot::Sysroot;
 
-const FOLD: &str = "always-inline,function(sroa,instsimplify,simplifycfg),globaldce";
+const FOLD: &str =
+    "always-inline,function(sroa,instsimplify,simplifycfg<no-speculate-blocks>),globaldce";
 
 /// A GPU cannot unwind, so landing pads are dead, and so is whatever only they call.
 const DROP_UNWINDING: &str = "function(lower-invoke,unreachableblockelim)";

@@ -20,7 +20,10 @@ const REPLACEMENTS: [(&str, &str); 9] = [
     ("llvm.powi.f64.i32", "powi_f64"),
 ];
 
-fn runtime_symbol(name: &str) -> String {
+/// The device runtime's functions that lowering adds calls to.
+pub(crate) const CALLED_BY_LOWERING: [&str; 1] = ["check_stack"];
+
+pub(crate) fn runtime_symbol(name: &str) -> String {
     format!("ironwarp.runtime.{name}")
 }
 
@@ -30,7 +33,11 @@ pub(super) fn export_runtime(kernel_crate: &Module<'_>) {
         let name = function.name();
         if name.contains("runtime")
             && let Some(name) = symbol::item_in(RUNTIME_MODULE, &symbol::path(&name))
-            && REPLACEMENTS.iter().any(|(_, replacement)| *replacement == name)
+            && REPLACEMENTS
+                .iter()
+                .map(|(_, it)| it)
+                .chain(&CALLED_BY_LOWERING)
+                .any(|it| *it == name)
         {
             function.set_name(&runtime_symbol(name));
             function.set_linkage(Linkage::External);

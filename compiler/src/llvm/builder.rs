@@ -40,6 +40,16 @@ impl<'m> Builder<'m> {
         })
     }
 
+    /// `base` must not be a constant.
+    pub(crate) fn offset(&self, base: Value<'m>, bytes: i64) -> Instruction<'m> {
+        let context = self.module.context;
+        let index = self.module.const_int(context.int(64), bytes.cast_unsigned());
+        // SAFETY: the builder and the values are live, and there is one index.
+        self.built(unsafe {
+            ffi::BuildGEP2(self.raw, context.int(8).raw, base.raw, &index.raw, 1, UNNAMED)
+        })
+    }
+
     pub(crate) fn freeze(&self, value: Value<'m>) -> Instruction<'m> {
         // SAFETY: the builder and the value are live.
         self.built(unsafe { ffi::BuildFreeze(self.raw, value.raw, UNNAMED) })

@@ -40,8 +40,8 @@ struct Node<'m>(Value<'m>);
 
 impl<'m> Node<'m> {
     fn new(module: &'m Module<'m>, raw: ffi::Metadata) -> Option<Self> {
-        // SAFETY: the context and the metadata are live.
         (!raw.0.is_null()).then(|| {
+            // SAFETY: the context and the metadata are live.
             Self(Value::new(module, unsafe { ffi::MetadataAsValue(module.context.raw, raw) }))
         })
     }

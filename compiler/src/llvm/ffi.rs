@@ -173,6 +173,7 @@ api! {
     fn SetPersonalityFn(function: Value, personality: Value);
     fn GetFirstBasicBlock(function: Value) -> Block;
     fn GetNextBasicBlock(block: Block) -> Block;
+    fn BasicBlockAsValue(block: Block) -> Value;
     fn GetBasicBlockParent(block: Block) -> Value;
     fn GetEnumAttributeKindForName(name: *const u8, len: usize) -> c_uint;
     fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
@@ -188,6 +189,8 @@ api! {
     fn GetInstructionParent(instruction: Value) -> Block;
     fn GetInstructionOpcode(instruction: Value) -> c_int;
     fn InstructionEraseFromParent(instruction: Value);
+    fn GetAllocatedType(alloca: Value) -> Type;
+    fn GetCalledFunctionType(call: Value) -> Type;
     fn GetCalledValue(call: Value) -> Value;
     fn SetFastMathFlags(instruction: Value, flags: c_uint);
     fn IsAtomic(instruction: Value) -> Bool;
@@ -203,11 +206,21 @@ api! {
     fn BuildCall2(
         builder: Builder, of: Type, callee: Value, arguments: *const Value, count: c_uint, name: Text
     ) -> Value;
+    fn BuildGEP2(
+        builder: Builder, of: Type, base: Value, indices: *const Value, count: c_uint, name: Text
+    ) -> Value;
     fn BuildFreeze(builder: Builder, value: Value, name: Text) -> Value;
     fn BuildLoad2(builder: Builder, of: Type, address: Value, name: Text) -> Value;
     fn BuildStore(builder: Builder, value: Value, address: Value) -> Value;
     fn BuildFenceSyncScope(builder: Builder, ordering: c_int, scope: c_uint, name: Text) -> Value;
 
+    fn GetMDKindIDInContext(context: Context, name: *const u8, len: c_uint) -> c_uint;
+    fn GetMetadata(instruction: Value, kind: c_uint) -> Value;
+    fn SetMetadata(instruction: Value, kind: c_uint, node: Value);
+    fn MDStringInContext2(context: Context, text: *const u8, len: usize) -> Metadata;
+    fn MDNodeInContext2(context: Context, operands: *const Metadata, count: usize) -> Metadata;
+    fn TemporaryMDNode(context: Context, operands: *const Metadata, count: usize) -> Metadata;
+    fn MetadataReplaceAllUsesWith(placeholder: Metadata, node: Metadata);
     fn GetSubprogram(function: Value) -> Metadata;
     fn InstructionGetDebugLoc(instruction: Value) -> Metadata;
     fn MetadataAsValue(context: Context, metadata: Metadata) -> Value;

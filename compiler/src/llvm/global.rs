@@ -110,17 +110,23 @@ impl<'m> Function<'m> {
         }
     }
 
-    pub(crate) fn instructions(self) -> Vec<Instruction<'m>> {
-        let mut all = Vec::new();
+    /// The instructions of each block.
+    pub(crate) fn blocks(self) -> Vec<Vec<Instruction<'m>>> {
+        let mut blocks = Vec::new();
         // SAFETY: it is a function, and its blocks do not change during the walk.
         unsafe {
             let mut block = ffi::GetFirstBasicBlock(self.raw);
             while !block.0.is_null() {
-                all.extend(list(ffi::GetFirstInstruction(block), ffi::GetNextInstruction));
+                let all = list(ffi::GetFirstInstruction(block), ffi::GetNextInstruction);
+                blocks.push(all.into_iter().map(|raw| Instruction(self.sibling(raw))).collect());
                 block = ffi::GetNextBasicBlock(block);
             }
         }
-        all.into_iter().map(|raw| Instruction(self.sibling(raw))).collect()
+        blocks
+    }
+
+    pub(crate) fn instructions(self) -> Vec<Instruction<'m>> {
+        self.blocks().concat()
     }
 
     /// The instructions that call it directly.

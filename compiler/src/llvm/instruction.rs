@@ -1,7 +1,7 @@
 //! Instructions.
 
 use super::{
-    Context, Function, Global, Value, ffi,
+    Context, Function, Global, Type, Value, ffi,
     global::{FUNCTION_INDEX, attribute, attribute_kind},
 };
 
@@ -15,6 +15,11 @@ pub(crate) enum Opcode {
     Fusable,
     FloatRemainder,
     Xor,
+    /// `add` or `getelementptr`.
+    Offset,
+    Alloca,
+    Load,
+    Branch,
     /// `call`, `invoke` or `callbr`.
     Call,
     /// `atomicrmw`.
@@ -48,6 +53,10 @@ impl<'m> Instruction<'m> {
             9 | 11 | 13 => Opcode::Fusable,
             19 => Opcode::FloatRemainder,
             25 => Opcode::Xor,
+            8 | 29 => Opcode::Offset,
+            26 => Opcode::Alloca,
+            27 => Opcode::Load,
+            2 => Opcode::Branch,
             5 | 45 | 67 => Opcode::Call,
             57 => Opcode::AtomicUpdate,
             _ => Opcode::Other,
@@ -71,6 +80,21 @@ impl<'m> Instruction<'m> {
         // SAFETY: it is a call.
         (self.opcode() == Opcode::Call)
             .then(|| self.sibling(unsafe { ffi::GetCalledValue(self.raw) }))
+    }
+
+    /// The type of function that it calls, if it is a call.
+    pub(crate) fn signature(self) -> Option<Type<'m>> {
+        // SAFETY: it is a call.
+        (self.opcode() == Opcode::Call)
+            .then(|| Type::new(unsafe { ffi::GetCalledFunctionType(self.raw) }))
+    }
+
+    /// The stack that it takes, with room for alignment, if it is an `alloca`.
+    pub(crate) fn allocated_bytes(self) -> Option<usize> {
+        // SAFETY: it is an `alloca`.
+        let (of, align) = (self.opcode() == Opcode::Alloca)
+            .then(|| unsafe { (ffi::GetAllocatedType(self.raw), ffi::GetAlignment(self.raw)) })?;
+        Some(self.module.undefined(Type::new(of)).size() + align as usize)
     }
 
     pub(crate) fn set_operand(self, index: usize, value: Value<'m>) {
@@ -104,6 +128,50 @@ impl<'m> Instruction<'m> {
         if self.opcode() == Opcode::Fusable {
             // SAFETY: it is floating-point arithmetic. This adds to its flags.
             unsafe { ffi::SetFastMathFlags(self.raw, CONTRACT) }
+        }
+    }
+
+    /// Whether it is a conditional branch back to the start of its own block.
+    pub(crate) fn repeats_its_block(self) -> bool {
+        // SAFETY: every instruction that we can name is in a block.
+        let block =
+            self.sibling(unsafe { ffi::BasicBlockAsValue(ffi::GetInstructionParent(self.raw)) });
+        self.opcode() == Opcode::Branch && self.operands().skip(1).any(|target| target == block)
+    }
+
+    fn loop_hints_kind(self) -> u32 {
+        let name = "llvm.loop";
+        // SAFETY: the context is live, and LLVM reads `len` bytes.
+        unsafe {
+            ffi::GetMDKindIDInContext(self.module.context.raw, name.as_ptr(), name.len() as u32)
+        }
+    }
+
+    pub(crate) fn has_loop_hints(self) -> bool {
+        // SAFETY: it is an instruction.
+        !unsafe { ffi::GetMetadata(self.raw, self.loop_hints_kind()) }.0.is_null()
+    }
+
+    /// Asks for the loop that this branch repeats to be unrolled.
+    pub(crate) fn request_unrolling(self, factor: u32) {
+        let (context, name) = (self.module.context.raw, "llvm.loop.unroll.count");
+        let factor = self.module.const_int(self.module.context.int(32), factor.into());
+        // SAFETY: the lengths are the arrays', and the placeholder is replaced once. A loop's hints
+        // are a node whose first operand is itself.
+        unsafe {
+            let hint = [
+                ffi::MDStringInContext2(context, name.as_ptr(), name.len()),
+                ffi::ValueAsMetadata(factor.raw),
+            ];
+            let placeholder = ffi::TemporaryMDNode(context, [].as_ptr(), 0);
+            let operands = [placeholder, ffi::MDNodeInContext2(context, hint.as_ptr(), 2)];
+            let hints = ffi::MDNodeInContext2(context, operands.as_ptr(), 2);
+            ffi::MetadataReplaceAllUsesWith(placeholder, hints);
+            ffi::SetMetadata(
+                self.raw,
+                self.loop_hints_kind(),
+                ffi::MetadataAsValue(context, hints),
+            );
         }
     }
 

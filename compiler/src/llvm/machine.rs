@@ -53,11 +53,20 @@ impl TargetMachine {
 
     /// Runs a pipeline written as for `opt -passes=`.
     pub(crate) fn run(&self, module: &mut Module<'_>, passes: &str) -> Result<()> {
+        Self::run_for(self.raw, module, passes)
+    }
+
+    /// Runs a pipeline as if for no target in particular.
+    pub(crate) fn run_untargeted(module: &mut Module<'_>, passes: &str) -> Result<()> {
+        Self::run_for(ffi::Machine(ffi::NULL), module, passes)
+    }
+
+    fn run_for(machine: ffi::Machine, module: &mut Module<'_>, passes: &str) -> Result<()> {
         module.erase_retired();
         // SAFETY: the module is borrowed exclusively, and the error is consumed once.
         unsafe {
             let options = ffi::CreatePassBuilderOptions();
-            let error = ffi::RunPasses(module.raw, c_string(passes).as_ptr(), self.raw, options);
+            let error = ffi::RunPasses(module.raw, c_string(passes).as_ptr(), machine, options);
             ffi::DisposePassBuilderOptions(options);
             if !error.0.is_null() {
                 let message = ffi::GetErrorMessage(error);

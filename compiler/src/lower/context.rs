@@ -1,35 +1,54 @@
 //! Lets every function read the launch's hidden argument.
-//!
-//! The entry reads its own parameters. Only if a function that needs one is still out of line after
-//! optimisation does the entry copy it to shared memory, where every thread writes the same value.
 
 use super::late_calls;
 use crate::{
     error::Result,
-    llvm::{AddressSpace, Builder, Function},
+    llvm::{AddressSpace, Builder, Function, Instruction, Value, Variable},
 };
 use ironwarp_abi::LaunchContext;
 
 pub(crate) fn lower(entry: Function<'_>) -> Result<()> {
-    let module = entry.module();
-    let word = module.context().int(64);
     let parameters = entry.parameters();
-    let words = &parameters[parameters.len() - LaunchContext::WORDS..];
-    let mut copies = [None; LaunchContext::WORDS];
-    for (call, [index]) in late_calls(module, "context_word")? {
-        let parameter = words[index as usize];
-        if call.function() == entry {
-            call.replace_with(parameter);
-            continue;
-        }
-        let copy = copies[index as usize].get_or_insert_with(|| {
-            let copy = module.add_variable(&format!("context{index}"), word, AddressSpace::Shared);
-            copy.define_unspecified();
-            copy.align_to(8);
-            Builder::before(entry.instructions()[0]).store(parameter, copy.value());
-            copy
-        });
-        call.replace_with(Builder::before(call).load(word, copy.value()).value());
+    let words = parameters[parameters.len() - LaunchContext::WORDS..].iter().enumerate();
+    let mut words: Vec<_> = words
+        .map(|(index, word)| Broadcast::new(entry, &format!("context{index}"), *word))
+        .collect();
+    for (call, [index]) in late_calls(entry.module(), "context_word")? {
+        words[index as usize].replace(call);
     }
     Ok(())
+}
+
+/// A value that the entry has from its start, and that is the same in every thread.
+///
+/// Only if a function that needs it is still out of line after optimisation does the entry copy it
+/// to shared memory, where every thread writes the same bytes.
+pub(super) struct Broadcast<'m> {
+    entry: Function<'m>,
+    name: String,
+    value: Value<'m>,
+    copy: Option<Variable<'m>>,
+}
+
+impl<'m> Broadcast<'m> {
+    pub(super) fn new(entry: Function<'m>, name: &str, value: Value<'m>) -> Self {
+        Self { entry, name: name.to_owned(), value, copy: None }
+    }
+
+    /// Puts the value in place of `call`.
+    pub(super) fn replace(&mut self, call: Instruction<'m>) {
+        let Self { entry, value, .. } = *self;
+        if call.function() == entry {
+            return call.replace_with(value);
+        }
+        let copy = self.copy.get_or_insert_with(|| {
+            let copy = entry.module().add_variable(&self.name, value.ty(), AddressSpace::Shared);
+            copy.define_unspecified();
+            copy.align_to(8);
+            let start = || Builder::before(entry.instructions()[0]);
+            value.as_instruction().map_or_else(start, Builder::after).store(value, copy.value());
+            copy
+        });
+        call.replace_with(Builder::before(call).load(value.ty(), copy.value()).value());
+    }
 }

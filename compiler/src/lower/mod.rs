@@ -4,11 +4,19 @@ pub(crate) mod atomics;
 pub(crate) mod context;
 pub(crate) mod entry;
 pub(crate) mod shared;
+pub(crate) mod stack;
 
 use crate::{
     error::{Error, Result},
-    llvm::{Instruction, Module},
+    link,
+    llvm::{Function, Instruction, Module},
 };
+
+/// One of the device runtime's functions that are kept for this stage.
+fn runtime<'m>(module: &'m Module<'_>, name: &str) -> Result<Function<'m>> {
+    let missing = || Error::Internal(format!("the device runtime has no `{name}`"));
+    module.function(&link::runtime_symbol(name)).ok_or_else(missing)
+}
 
 /// Each call of one of the `ironwarp.late` functions, with its arguments, which must be constants.
 fn late_calls<'m, const N: usize>(

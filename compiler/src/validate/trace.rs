@@ -62,7 +62,8 @@ impl<'m> Reach<'m> {
             iter::successors(self.via.get(&value).copied(), caller).collect();
         let mut frames: Vec<_> = instructions.iter().rev().flat_map(|it| it.frames()).collect();
         // Of each run of calls within the standard library, the first is the one that the user made.
-        frames.dedup_by(|next, first| library_path(next).is_some() && library_path(first).is_some());
+        frames
+            .dedup_by(|next, first| library_path(next).is_some() && library_path(first).is_some());
         let steps = frames.iter().filter_map(|frame| {
             let path = symbol::without_arguments(&symbol::path(&frame.symbol));
             let name = match path.rsplit_once("::__ironwarp_") {

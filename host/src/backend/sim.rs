@@ -69,7 +69,8 @@ impl Backend for Simulator {
     }
 
     fn load(&'static self, record: &'static Record, code: Embedded) -> Result<Box<dyn Function>> {
-        let static_shared_bytes = code.require(record).map_or(0, |image| image.static_shared_bytes);
+        let static_shared_bytes =
+            code.require(record).map_or(0, |image| image.resources.static_shared_bytes);
         Ok(Box::new(HostFunction { record, static_shared_bytes }))
     }
 }

@@ -36,14 +36,11 @@ pub(crate) unsafe fn download(lane: &Arc<Lane>, from: Span<'_>, to: *mut u8) -> 
 }
 
 pub(super) fn zero(lane: &Arc<Lane>, span: Span<'_>) -> Result<()> {
+    if span.bytes == 0 {
+        return Ok(());
+    }
     // SAFETY: the allocation waits for its uses.
-    let zero = |_| {
-        if span.bytes == 0 {
-            Ok(())
-        } else {
-            unsafe { lane.queue.zero(span.address(), span.bytes) }
-        }
-    };
+    let zero = |_| unsafe { lane.queue.zero(span.address(), span.bytes) };
     submit(lane, &[(span, Mode::Write)], zero).map(drop)
 }
 

@@ -55,6 +55,7 @@ impl Kernel {
             }
 
             #[allow(dead_code, deprecated, private_bounds, clippy::multiple_bound_locations)]
+            #[allow(clippy::too_many_arguments)]
             impl #bounded #name #arguments #predicates {
                 #methods
                 #record
@@ -122,7 +123,6 @@ impl Kernel {
 
             /// Queues the kernel. It waits only if an argument is in host memory.
             #safety
-            #[allow(clippy::too_many_arguments)]
             #vis #keyword fn launch(&self, #(#parameters),*) -> ::ironwarp::Result<()> {
                 // SAFETY: each argument is made for the kind that the record gives its parameter.
                 unsafe {

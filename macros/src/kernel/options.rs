@@ -4,10 +4,16 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, parse::Parser, spanned::Spanned};
 
+const DEFAULT_STACK_BYTES: u32 = 8 << 10;
+
+/// A thread has at most 512 KiB, and some of that is not for recursion.
+const MAX_STACK_BYTES: u32 = 480 << 10;
+
 #[derive(Default)]
 pub(super) struct Options {
     max_threads: Option<Expr>,
     max_registers: Option<Expr>,
+    stack_bytes: Option<Expr>,
     fma: Option<Expr>,
 }
 
@@ -18,8 +24,12 @@ impl Options {
             let option = match meta.path.to_token_stream().to_string().as_str() {
                 "max_threads" => &mut options.max_threads,
                 "max_registers" => &mut options.max_registers,
+                "stack_bytes" => &mut options.stack_bytes,
                 "fma" => &mut options.fma,
-                _ => return Err(meta.error("expected `max_threads`, `max_registers` or `fma`")),
+                _ => {
+                    return Err(meta
+                        .error("expected `max_threads`, `max_registers`, `stack_bytes` or `fma`"));
+                }
             };
             match option.replace(meta.value()?.parse()?) {
                 Some(_) => Err(meta.error("this option is given twice")),
@@ -49,11 +59,15 @@ impl ToTokens for Options {
         let max_threads =
             limit("max_threads", self.max_threads.as_ref(), 1, ironwarp_abi::MAX_BLOCK_THREADS);
         let max_registers = limit("max_registers", self.max_registers.as_ref(), 16, 255);
+        let default_stack = syn::parse_quote!(#DEFAULT_STACK_BYTES);
+        let stack_bytes = self.stack_bytes.as_ref().or(Some(&default_stack));
+        let stack_bytes = limit("stack_bytes", stack_bytes, 0, MAX_STACK_BYTES);
         let fma = self.fma.as_ref().map_or(quote!(true), Expr::to_token_stream);
         tokens.extend(quote! {
             ::ironwarp::__private::abi::Options {
                 max_threads: #max_threads,
                 max_registers: #max_registers,
+                stack_bytes: #stack_bytes,
                 fma: #fma,
             }
         });

@@ -66,32 +66,44 @@ impl FaultChannel {
             atomic::fence(Ordering::Acquire);
             self.report.0.read_volatile()
         };
-        let [first, second] = report.details;
-        let message = if report.kind == abi::FaultKind::OutOfBounds as u32 {
-            format!("index out of bounds: the len is {second} but the index is {first}")
-        } else {
-            read_text(device, RawText { address: first, len: second })?
-        };
-        let FaultReport { line, column, block, thread, .. } = report;
-        let details = KernelFault {
-            kernel: lock(&device.kernel_names).get(report.kernel as usize).unwrap_or(&"unknown"),
-            kind: FaultKind::Panic,
-            message,
-            location: Some(Location { file: read_text(device, report.file)?, line, column }),
-            block,
-            thread,
-            later_failures: report.failures - 1,
-        };
-        Ok(Some(Fault { ticket: Ticket(report.ticket), details }))
+        Ok(Some(Fault { ticket: Ticket(report.ticket), details: describe(device, &report)? }))
     }
+}
+
+fn describe(device: &Cuda, report: &FaultReport) -> Result<KernelFault> {
+    let FaultReport { line, column, block, thread, details: [first, second], .. } = *report;
+    let record = lock(&device.kernels).get(report.kernel as usize).copied();
+    let panic = |message| -> Result<_> {
+        Ok((
+            FaultKind::Panic,
+            message,
+            Some(Location { file: read_text(device, report.file)?, line, column }),
+        ))
+    };
+    let (kind, message, location) = if report.kind == abi::FaultKind::OutOfBounds as u32 {
+        panic(format!("index out of bounds: the len is {second} but the index is {first}"))?
+    } else if report.kind == abi::FaultKind::StackOverflow as u32 {
+        let bytes = record.map_or(0, |record| record.options.stack_bytes);
+        let advice = "raise that with `#[kernel(stack_bytes = ..)]`";
+        (
+            FaultKind::StackOverflow,
+            format!("its recursion overflowed {bytes} bytes of stack; {advice}"),
+            None,
+        )
+    } else {
+        panic(read_text(device, RawText { address: first, len: second })?)?
+    };
+    let (kernel, later_failures) =
+        (record.map_or("unknown", |record| record.name), report.failures - 1);
+    Ok(KernelFault { kernel, kind, message, location, block, thread, later_failures })
 }
 
 fn read_text(device: &Cuda, RawText { address, len }: RawText) -> Result<String> {
     let mut bytes = vec![0_u8; len.min(MAX_TEXT_BYTES) as usize];
     if !bytes.is_empty() {
         let (start, len) = (bytes.as_mut_ptr().cast(), bytes.len());
-        // SAFETY: the vector has room, and the driver refuses an address that is not the device's.
         device.bound(|| {
+            // SAFETY: the vector has room, and the driver refuses an address that is not the device's.
             check("read a kernel's panic", unsafe { sys::cuMemcpyDtoH_v2(start, address, len) })
         })?;
     }

@@ -17,7 +17,7 @@ pub(super) struct CudaFunction {
     device: &'static Cuda,
     pub(super) record: &'static Record,
     pub(super) handle: Handle<sys::CUfunction>,
-    /// Its index in the device's `kernel_names`.
+    /// Its index in the device's `kernels`.
     pub(super) number: u64,
     max_block_threads: u32,
     max_shared_bytes: u32,
@@ -54,15 +54,34 @@ impl CudaFunction {
             // Without this, a launch could ask for only 48 KiB.
             let dynamic = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             check(&operation, sys::cuFuncSetAttribute(handle, dynamic, room))?;
+            if image.resources.stack_bytes != 0 {
+                let frame = get(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize;
+                reserve_stack(record, frame + image.resources.stack_bytes)?;
+            }
             let threads = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
             Ok((Handle(handle), threads as u32, room as u32))
         })?;
-        let mut names = lock(&device.kernel_names);
-        let number = names.len() as u64;
-        names.push(record.name);
+        let mut kernels = lock(&device.kernels);
+        let number = kernels.len() as u64;
+        kernels.push(record);
         let best_block = Mutex::default();
         Ok(Self { device, record, handle, number, max_block_threads, max_shared_bytes, best_block })
     }
+}
+
+/// Raises the stack of every thread in the current context to at least `bytes`.
+fn reserve_stack(record: &Record, bytes: usize) -> Result<()> {
+    static RAISING: Mutex<()> = Mutex::new(());
+    let _only_raiser = lock(&RAISING);
+    let operation = format_args!("give each thread of `{}` {bytes} bytes of stack", record.name);
+    let limit = sys::CUlimit::CU_LIMIT_STACK_SIZE;
+    // SAFETY: a context is current, and the first call writes its output.
+    unsafe {
+        if output(operation, |it| sys::cuCtxGetLimit(it, limit))? < bytes {
+            check(operation, sys::cuCtxSetLimit(limit, bytes))?;
+        }
+    }
+    Ok(())
 }
 
 /// A context must be current. A failure carries the driver's log and version.

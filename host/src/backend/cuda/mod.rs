@@ -38,8 +38,8 @@ struct Cuda {
     context: OnceLock<Handle<sys::CUcontext>>,
     /// Making one takes about a millisecond, and freeing one stalls the device.
     spare_fault_channels: Mutex<Vec<FaultChannel>>,
-    /// The name of each loaded kernel, by the number that its faults carry.
-    kernel_names: Mutex<Vec<&'static str>>,
+    /// Each loaded kernel, by the number that its faults carry.
+    kernels: Mutex<Vec<&'static Record>>,
 }
 
 impl Cuda {
@@ -73,7 +73,7 @@ impl Cuda {
             )?,
             context: OnceLock::new(),
             spare_fault_channels: Mutex::default(),
-            kernel_names: Mutex::default(),
+            kernels: Mutex::default(),
         })
     }
 

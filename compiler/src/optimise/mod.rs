@@ -1,5 +1,7 @@
 //! Stage 6: LLVM's optimiser, and what must happen around it.
 
+mod unroll;
+
 use crate::{
     error::Result,
     find::Kernel,
@@ -25,14 +27,22 @@ pub(crate) fn simplify(
             function.calls().for_each(|call| call.remove_call_attribute("noinline"));
         }
     }
-    let tidy = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
-    let passes =
-        format!("nvvm-reflect,always-inline,{tidy},cgscc(devirt<4>(inline,{tidy})),globaldce");
-    Ok(machine.run(module, &passes)?)
+    machine.run(module, "nvvm-reflect,always-inline")?;
+    // For a GPU, LLVM never threads jumps, and so cannot see the counted loop in an iterator's
+    // `Option`s. With no target it does, and it still never copies a convergent call. Until
+    // then, the branches must not become selects.
+    let tidy = "function(sroa,early-cse,jump-threading,correlated-propagation,simplifycfg<no-speculate-blocks>,\
+                instcombine<no-verify-fixpoint>,jump-threading,correlated-propagation,simplifycfg<no-speculate-blocks>)";
+    let passes = format!("cgscc(devirt<4>(inline,{tidy})),globaldce");
+    Ok(TargetMachine::run_untargeted(module, &passes)?)
 }
 
 pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
     machine.run(module, "default<O3>")?;
+    if unroll::mark(module) {
+        machine
+            .run(module, "function(loop-unroll<O3>,instcombine<no-verify-fixpoint>,simplifycfg)")?;
+    }
     hide_sign_flips(module);
     Ok(())
 }
