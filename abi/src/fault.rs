@@ -7,6 +7,10 @@ use core::sync::atomic::AtomicU64;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct LaunchContext {
+    /// The threads in the launch.
+    pub threads: u64,
+    /// 1 if the grid and the block extend only along `x`, and otherwise 0.
+    pub is_flat: u64,
     /// The device address of the [`FaultRecord`].
     pub faults: u64,
     /// Greater than that of every earlier launch with the same record.

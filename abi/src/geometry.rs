@@ -8,6 +8,9 @@ pub const WARP_SIZE: u32 = 32;
 /// The most threads that a block holds on any supported device.
 pub const MAX_BLOCK_THREADS: u32 = 1024;
 
+/// The most threads in a launch, so that neither an index nor a step past one can wrap.
+pub const MAX_THREADS: u64 = 1 << 62;
+
 /// The most shared memory that PTX lets a kernel declare with a fixed size.
 pub const MAX_STATIC_SHARED_BYTES: usize = 48 * 1024;
 
@@ -52,4 +55,24 @@ pub struct Geometry {
     pub block: Dim3,
     /// Dynamic shared memory for each block.
     pub shared_bytes: u32,
+}
+
+impl Geometry {
+    /// The blocks in the grid.
+    #[inline]
+    pub fn blocks(&self) -> u64 {
+        u64::from(self.grid.x) * u64::from(self.grid.y) * u64::from(self.grid.z)
+    }
+
+    /// The threads in a block.
+    #[inline]
+    pub fn block_threads(&self) -> u32 {
+        self.block.x * self.block.y * self.block.z
+    }
+
+    /// The threads in the launch.
+    #[inline]
+    pub fn threads(&self) -> u64 {
+        self.blocks() * u64::from(self.block_threads())
+    }
 }

@@ -8,7 +8,9 @@ mod image;
 mod record;
 
 pub use fault::{FaultKind, FaultRecord, FaultReport, LaunchContext, RawText};
-pub use geometry::{Dim3, Geometry, MAX_BLOCK_THREADS, MAX_STATIC_SHARED_BYTES, WARP_SIZE};
+pub use geometry::{
+    Dim3, Geometry, MAX_BLOCK_THREADS, MAX_STATIC_SHARED_BYTES, MAX_THREADS, WARP_SIZE,
+};
 pub use image::{ComputeCapability, Image, ImageTable, Resources, TypeBits, Variant};
 pub use record::{Access, Entry, Options, Origin, Param, RECORD_MAGIC, RawArgument, Record};
 

@@ -2,7 +2,8 @@
 //!
 //! On the host they are never called, and exist only so that kernels link.
 
-use std::{cell::UnsafeCell, process};
+use ironwarp_abi::LaunchContext;
+use std::{cell::UnsafeCell, mem::offset_of, process};
 
 struct Flag(UnsafeCell<bool>);
 
@@ -16,6 +17,17 @@ static ON_GPU: Flag = Flag(UnsafeCell::new(false));
 pub(crate) fn on_gpu() -> bool {
     // SAFETY: nothing writes it.
     unsafe { *ON_GPU.0.get() }
+}
+
+/// The launch's hidden argument. A field that is not used costs nothing.
+#[inline(always)]
+pub(crate) fn context() -> LaunchContext {
+    macro_rules! read {
+        ($($field:ident),*) => {
+            LaunchContext { $($field: context_word(const { offset_of!(LaunchContext, $field) / 8 })),* }
+        };
+    }
+    read!(threads, is_flat, faults, ticket, kernel)
 }
 
 macro_rules! instructions {

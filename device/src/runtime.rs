@@ -3,11 +3,10 @@
 //! A function that replaces another has that function's ABI, with `#[track_caller]` spelt out.
 
 use crate::{gpu, thread};
-use ironwarp_abi::{FaultKind, FaultRecord, LaunchContext, RawText};
+use ironwarp_abi::{FaultKind, FaultRecord, RawText};
 use std::{
     fmt,
     hint::{black_box, unreachable_unchecked},
-    mem::offset_of,
     panic::Location,
     sync::atomic::Ordering,
 };
@@ -71,20 +70,11 @@ fn raw_text(text: &str) -> RawText {
     RawText { address: text.as_ptr() as u64, len: text.len() as u64 }
 }
 
-#[inline(always)]
-fn context() -> LaunchContext {
-    LaunchContext {
-        faults: gpu::context_word(const { offset_of!(LaunchContext, faults) / 8 }),
-        ticket: gpu::context_word(const { offset_of!(LaunchContext, ticket) / 8 }),
-        kernel: gpu::context_word(const { offset_of!(LaunchContext, kernel) / 8 }),
-    }
-}
-
 /// Ends the thread, after reporting why if it is the launch's first to fail. A `trap` would be
 /// simpler, but ruins the context.
 #[inline(always)]
 fn fail(kind: FaultKind, details: [u64; 2], location: &Location<'_>) -> ! {
-    let context = context();
+    let context = gpu::context();
     // SAFETY: the host passes a record that outlives the launch.
     let record = unsafe { &*(context.faults as *const FaultRecord) };
     if record.latest_failure.fetch_max(context.ticket, Ordering::Relaxed) < context.ticket {

@@ -3,7 +3,9 @@
 //! Every function here panics when it is called outside a kernel.
 
 use crate::gpu::{self, on_gpu};
+use ironwarp_abi::MAX_THREADS;
 use ironwarp_sim::{self as sim, BarrierOp, Event};
+use std::hint;
 
 pub use ironwarp_abi::Dim3;
 
@@ -54,25 +56,18 @@ fn block_threads() -> usize {
     size.x.wrapping_mul(size.y).wrapping_mul(size.z) as usize
 }
 
-/// Whether the launch uses only `x`. Most do, and the general sums would delay a short kernel's
-/// first load by enough to show.
-#[inline(always)]
-#[track_caller]
-fn is_flat() -> bool {
-    let (grid, block) = (grid_dim(), block_dim());
-    grid.y | grid.z | block.y | block.z == 1
-}
-
 /// This thread's number in the launch: block number × block size + thread number, `x` fastest.
 ///
 /// In a 2-D grid that is not the row-major position; [`Out2`](crate::Out2) gives that.
 #[inline(always)]
 #[track_caller]
 pub fn index() -> usize {
-    if is_flat() {
-        return mul_add(block_idx().x as usize, block_dim().x as usize, thread_idx().x as usize);
-    }
     let (at, size) = (block_idx(), grid_dim());
+    let along_x = mul_add(at.x as usize, block_dim().x as usize, thread_idx().x as usize);
+    // Most launches use only `x`, and the general sum delays a short kernel by enough to show.
+    if on_gpu() && gpu::context().is_flat != 0 {
+        return along_x;
+    }
     let row = at.z.wrapping_mul(size.y).wrapping_add(at.y);
     let block = mul_add(row as usize, size.x as usize, at.x as usize);
     mul_add(block, block_threads(), number_in_block() as usize)
@@ -82,12 +77,10 @@ pub fn index() -> usize {
 #[inline(always)]
 #[track_caller]
 pub fn count() -> usize {
-    let size = grid_dim();
-    if is_flat() {
-        return (size.x as usize).wrapping_mul(block_dim().x as usize);
-    }
-    let blocks = (size.y.wrapping_mul(size.z) as usize).wrapping_mul(size.x as usize);
-    blocks.wrapping_mul(block_threads())
+    let count = if on_gpu() { gpu::context().threads } else { sim::position().threads };
+    // SAFETY: the host refuses any other launch.
+    unsafe { hint::assert_unchecked(count.wrapping_sub(1) < MAX_THREADS) };
+    count as usize
 }
 
 /// This thread's position among all of the launch's, and their number, along `z`, `y` and `x`.

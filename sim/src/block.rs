@@ -70,6 +70,7 @@ impl BlockState {
                 block_idx: self.block_idx,
                 block_dim: geometry.block,
                 grid_dim: geometry.grid,
+                threads: geometry.threads(),
             };
             let outcome = current::enter(position, self, yielder, || {
                 panic::catch_unwind(AssertUnwindSafe(|| self.launch.run_thread()))

@@ -30,6 +30,8 @@ pub struct Position {
     pub block_dim: Dim3,
     /// Blocks in the grid.
     pub grid_dim: Dim3,
+    /// Threads in the launch.
+    pub threads: u64,
 }
 
 /// The kernel thread that has the worker at present.

@@ -45,7 +45,7 @@ unsafe impl Send for Launch {}
 
 impl Launch {
     pub(crate) fn block_threads(&self) -> usize {
-        volume(self.geometry.block) as usize
+        self.geometry.block_threads() as usize
     }
 
     #[inline]
@@ -53,10 +53,6 @@ impl Launch {
         // SAFETY: `run`'s caller vouches for the arguments, and `run` outlasts every thread.
         unsafe { (self.entry)(self.arguments) }
     }
-}
-
-fn volume(size: Dim3) -> u64 {
-    u64::from(size.x) * u64::from(size.y) * u64::from(size.z)
 }
 
 /// The position whose number, with `x` fastest, is `number`.
@@ -88,7 +84,7 @@ pub unsafe fn run(
     let launch = Launch { geometry, entry, arguments: arguments.as_ptr() };
     let next_block = Arc::new(AtomicU64::new(0));
     let (sender, failures) = mpsc::channel();
-    for _ in 0..volume(geometry.grid).min(workers.current_num_threads() as u64) {
+    for _ in 0..geometry.blocks().min(workers.current_num_threads() as u64) {
         let (next_block, sender) = (Arc::clone(&next_block), sender.clone());
         workers.spawn(move || _ = sender.send(work(launch, &next_block)));
     }
@@ -102,7 +98,7 @@ fn work(launch: Launch, next_block: &AtomicU64) -> Option<Failure> {
     let grid = launch.geometry.grid;
     let admit = || {
         let number = next_block.fetch_add(1, Ordering::Relaxed);
-        (number < volume(grid)).then(|| Block::new(launch, unflatten(number, grid)))
+        (number < launch.geometry.blocks()).then(|| Block::new(launch, unflatten(number, grid)))
     };
     let mut resident = Vec::new();
     let mut polling_rounds = 0;

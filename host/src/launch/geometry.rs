@@ -2,14 +2,11 @@
 
 use super::{Config, builder::Size};
 use crate::{Error, Limit, Result, backend::Function};
-use ironwarp_abi::{Dim3, Geometry};
+use ironwarp_abi::{Dim3, Geometry, MAX_THREADS};
 
 // Every supported GPU has these limits.
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-
-/// Ours, so that neither `thread::index()` nor a step of `thread::count()` can wrap.
-const MAX_THREADS: u64 = 1 << 62;
 
 /// The geometry, or `None` if there is nothing to run.
 ///

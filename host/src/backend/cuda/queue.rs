@@ -113,12 +113,15 @@ impl Launcher for CudaLauncher {
     unsafe fn launch(
         &mut self,
         function: &'static dyn Function,
-        Geometry { grid, block, shared_bytes }: Geometry,
+        geometry: Geometry,
         arguments: &[RawArgument],
         ticket: Ticket,
     ) -> Result<()> {
         let function = downcast::<CudaFunction>(function);
+        let Geometry { grid, block, shared_bytes } = geometry;
         let context = LaunchContext {
+            threads: geometry.threads(),
+            is_flat: ([grid.y, grid.z, block.y, block.z] == [1; 4]).into(),
             faults: self.faults.address(),
             ticket: ticket.0,
             kernel: function.number,
