@@ -1,6 +1,6 @@
 //! How a GPU thread that panics tells the host, without harming the context.
 
-use crate::Dim3;
+use crate::{Dim3, Log, Piece};
 use core::sync::atomic::AtomicU64;
 
 /// The hidden last argument of every kernel. Each field is one 64-bit PTX parameter.
@@ -17,6 +17,8 @@ pub struct LaunchContext {
     pub ticket: u64,
     /// The host's number for the kernel.
     pub kernel: u64,
+    /// The device address of the [`Log`] to print to, if the kernel prints.
+    pub output: u64,
 }
 
 impl LaunchContext {
@@ -34,49 +36,62 @@ pub struct FaultRecord {
 }
 
 /// Lives in mapped host memory, so that checking for a fault needs no copy.
-#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FaultReport {
     /// Launches that failed since the host last cleared this. The other fields describe the first.
     pub failures: u32,
     /// A [`FaultKind`].
     pub kind: u32,
-    /// From the [`LaunchContext`].
-    pub ticket: u64,
+    /// Those of the first and the latest launch that failed. They are written before `failures`,
+    /// and the rest by the end of the first.
+    pub tickets: [u64; 2],
     /// From the [`LaunchContext`].
     pub kernel: u64,
-    /// The block of the thread that failed.
-    pub block: Dim3,
-    /// The thread that failed.
-    pub thread: Dim3,
-    /// The source file.
-    pub file: RawText,
+    /// The block of the thread that failed, then that thread.
+    pub position: [Dim3; 2],
+    /// The address of the source file's name, among the module's constants, and its length.
+    pub file: [u64; 2],
     /// The source line.
     pub line: u32,
     /// The source column.
     pub column: u32,
     /// Two words whose meaning depends on `kind`.
     pub details: [u64; 2],
+    /// A panic's message.
+    pub message: Log,
+    /// The pieces of `message`.
+    pub pieces: [Piece; Self::PIECES],
 }
 
-/// What [`FaultReport::details`] holds.
+impl FaultReport {
+    /// Enough for 16 KiB of text.
+    pub const PIECES: usize = 1024;
+}
+
+/// Why a thread failed, and what [`FaultReport::details`] holds. Only the first two have a location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum FaultKind {
     /// The index and the length.
     OutOfBounds,
-    /// The fields of a [`RawText`].
-    Message,
-    /// Nothing, and the location means nothing either.
+    /// A panic with a message.
+    Panic,
+    /// Its recursion used up its stack.
     StackOverflow,
+    /// The size that the heap refused.
+    OutOfHeap,
+    /// It called `abort`.
+    Abort,
+    /// It reached code for a CPU feature that detection had said was absent.
+    CpuFeature,
 }
 
-/// A string among a module's constants, which the host copies from the device.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct RawText {
-    /// Its device address.
-    pub address: u64,
-    /// Its length in bytes.
-    pub len: u64,
+impl FaultKind {
+    /// The kind whose discriminant is `number`.
+    pub fn from_number(number: u32) -> Option<Self> {
+        use FaultKind::*;
+        [OutOfBounds, Panic, StackOverflow, OutOfHeap, Abort, CpuFeature]
+            .get(number as usize)
+            .copied()
+    }
 }

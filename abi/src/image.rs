@@ -65,6 +65,19 @@ pub struct Resources {
     pub static_shared_bytes: usize,
     /// Stack for each thread beyond the entry's frame, or 0 if the driver can work it out.
     pub stack_bytes: usize,
+    /// Whether it needs a log to print to.
+    pub prints: bool,
+}
+
+impl Resources {
+    /// Enough for either.
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            static_shared_bytes: self.static_shared_bytes.max(other.static_shared_bytes),
+            stack_bytes: self.stack_bytes.max(other.stack_bytes),
+            prints: self.prints || other.prints,
+        }
+    }
 }
 
 /// A kernel's code for one target and its successors.

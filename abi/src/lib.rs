@@ -5,13 +5,15 @@
 mod fault;
 mod geometry;
 mod image;
+mod message;
 mod record;
 
-pub use fault::{FaultKind, FaultRecord, FaultReport, LaunchContext, RawText};
+pub use fault::{FaultKind, FaultRecord, FaultReport, LaunchContext};
 pub use geometry::{
     Dim3, Geometry, MAX_BLOCK_THREADS, MAX_STATIC_SHARED_BYTES, MAX_THREADS, WARP_SIZE,
 };
 pub use image::{ComputeCapability, Image, ImageTable, Resources, TypeBits, Variant};
+pub use message::{FLOAT_MARK, FloatToken, Head, Log, Piece, PieceKind, Scalar, Style};
 pub use record::{Access, Entry, Options, Origin, Param, RECORD_MAGIC, RawArgument, Record};
 
 /// The compiler replaces the functions of this module with GPU instructions of the same name.

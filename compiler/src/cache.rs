@@ -59,17 +59,20 @@ fn checksum(text: &str) -> String {
 }
 
 fn encode(code: &Code) -> String {
-    let Resources { static_shared_bytes, stack_bytes } = code.resources;
-    let contents = format!("{static_shared_bytes} {stack_bytes}\n{}", code.ptx);
+    let Resources { static_shared_bytes, stack_bytes, prints } = code.resources;
+    let contents = format!("{static_shared_bytes} {stack_bytes} {prints}\n{}", code.ptx);
     format!("{HEADER}{} {contents}", checksum(&contents))
 }
 
 fn decode(text: &str) -> Option<Code> {
     let (sum, contents) = text.strip_prefix(HEADER)?.split_once(' ')?;
     let (numbers, ptx) = contents.split_once('\n').filter(|_| checksum(contents) == sum)?;
-    let (shared, stack) = numbers.split_once(' ')?;
-    let resources =
-        Resources { static_shared_bytes: shared.parse().ok()?, stack_bytes: stack.parse().ok()? };
+    let [shared, stack, prints] = numbers.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let resources = Resources {
+        static_shared_bytes: shared.parse().ok()?,
+        stack_bytes: stack.parse().ok()?,
+        prints: prints.parse().ok()?,
+    };
     Some(Code { ptx: ptx.to_owned(), resources })
 }
 
@@ -78,11 +81,11 @@ mod tests {
     use super::*;
 
     const VERSION_1: &str =
-        "// ironwarp ptx cache 1 92262974612ea0b7777a8679472fcfa9 128 4096\n.version 7.4\n";
+        "// ironwarp ptx cache 1 92262974612ea0b7777a8679472fcfa9 128 4096 true\n.version 7.4\n";
 
     #[test]
     fn version_1_opens() {
-        let resources = Resources { static_shared_bytes: 128, stack_bytes: 4096 };
+        let resources = Resources { static_shared_bytes: 128, stack_bytes: 4096, prints: true };
         let code = Code { ptx: ".version 7.4\n".into(), resources };
         assert_eq!(encode(&code), VERSION_1);
         assert_eq!(decode(VERSION_1), Some(code));

@@ -2,9 +2,10 @@
 
 use crate::{
     error::Result,
+    find::Kernel,
     llvm::{Module, TargetMachine},
 };
-use ironwarp_abi::Resources;
+use ironwarp_abi::{ComputeCapability, Resources};
 
 /// What the stages after linking make of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,11 +14,25 @@ pub(crate) struct Code {
     pub(crate) resources: Resources,
 }
 
+/// The generations that deserve code of their own, lowest first.
+pub(crate) fn targets(module: &Module<'_>) -> Vec<ComputeCapability> {
+    let mut targets = vec![ComputeCapability::BASELINE];
+    // sm_80 converts to `bf16` in one instruction, and sm_90 has all of its arithmetic.
+    if module.functions().flat_map(|function| function.instructions()).any(|it| it.ty().is_bfloat())
+    {
+        targets.extend([8, 9].map(|major| ComputeCapability { major, minor: 0 }));
+    }
+    targets
+}
+
 pub(crate) fn emit(
     machine: &TargetMachine,
     module: Module<'_>,
+    kernel: &Kernel,
     maths: Option<&str>,
 ) -> Result<String> {
     let header = format!("// Maths library: {}\n", maths.unwrap_or("none needed"));
-    Ok(header + &machine.emit_ptx(module)?)
+    let last_words =
+        format!("ironwarp cannot compile kernel `{}` for a GPU; please report it", kernel.name);
+    Ok(header + &machine.emit_ptx(module, last_words)?)
 }

@@ -26,6 +26,25 @@ pub(crate) fn stamp(path: &Path) -> Result<String> {
     Ok(format!("{nanoseconds:x}-{:x}", metadata.len()))
 }
 
+/// Tells a file from any other, and from any other version of itself, whatever its name is.
+pub(crate) fn identity(path: &Path) -> Result<String> {
+    #[cfg(unix)]
+    let inode = std::os::unix::fs::MetadataExt::ino(
+        &fs::metadata(path).map_err(Error::io("inspect", path))?,
+    );
+    #[cfg(not(unix))]
+    let inode = path.display();
+    Ok(format!("{inode} {}", stamp(path)?))
+}
+
+/// What a directory holds, in order of name. Nothing, if it cannot be read.
+pub(crate) fn children(directory: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(directory).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    paths.sort();
+    paths
+}
+
 /// A file name for what this compiler makes of `input`. Any other build of it gives another name.
 pub(crate) fn key(input: &str) -> String {
     // Its version number does not change in a checkout, but the library that holds its code does.
@@ -62,10 +81,8 @@ pub(crate) fn supersede(path: &Path, contents: &[u8]) -> Result<()> {
 
 /// Removes the files in `directory` that `keep` does not want. One left behind only takes space.
 pub(crate) fn sweep(directory: &Path, keep: impl Fn(&Path) -> bool) {
-    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-        if !keep(&entry.path()) {
-            _ = fs::remove_file(entry.path());
-        }
+    for path in children(directory).iter().filter(|path| !keep(path)) {
+        _ = fs::remove_file(path);
     }
 }
 

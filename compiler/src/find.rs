@@ -2,11 +2,12 @@
 
 use crate::{
     error::{Error, Result},
-    llvm::{Function, Linkage, Module, Value, ValueKind},
+    llvm::{Function, Linkage, Module, ValueKind},
+    memory::Memory,
     symbol,
 };
 use ironwarp_abi::{self as abi, Access, Options, Origin, RECORD_MAGIC, Record, TypeBits};
-use std::{collections::HashMap, mem::offset_of};
+use std::mem::offset_of;
 
 /// One instantiation of a kernel.
 pub(crate) struct Kernel {
@@ -30,17 +31,20 @@ pub(crate) struct Param {
     pub(crate) probe: String,
 }
 
-/// The kernels of `module`, in a stable order. Their entries and probes become its roots: the only
-/// definitions with external linkage.
-pub(crate) fn kernels(module: &Module<'_>) -> Result<Vec<Kernel>> {
-    let records = module
-        .variables()
+pub(crate) fn records<'m>(unit: &'m Module<'_>) -> impl Iterator<Item = Memory<'m>> {
+    unit.variables()
         .filter_map(|variable| variable.initializer())
         .filter(|constant| constant.kind() == ValueKind::Aggregate)
         .filter(|constant| constant.size() == size_of::<Record>())
         .map(Memory::of)
-        .filter(|memory| memory.bytes.starts_with(&RECORD_MAGIC));
-    let mut kernels = records
+        .filter(|memory| memory.bytes.starts_with(&RECORD_MAGIC))
+}
+
+/// The kernels of these units, in a stable order. Their entries and probes become roots.
+pub(crate) fn kernels(units: &[Module<'_>]) -> Result<Vec<Kernel>> {
+    let mut kernels = units
+        .iter()
+        .flat_map(records)
         .map(|record| read_record(&record))
         .collect::<Option<Vec<_>>>()
         .ok_or_else(|| Error::Internal("a kernel's record is not laid out as expected".into()))?;
@@ -89,65 +93,6 @@ fn read_param(params: &Memory<'_>, at: usize) -> Option<Param> {
 }
 
 fn root(function: Function<'_>) -> String {
-    function.set_linkage(Linkage::External);
+    function.set_linkage(Linkage::Root);
     function.name()
-}
-
-/// A constant as the bytes that it occupies, and the globals that it points to at each offset.
-#[derive(Default)]
-struct Memory<'m> {
-    bytes: Vec<u8>,
-    pointers: HashMap<usize, Value<'m>>,
-}
-
-impl<'m> Memory<'m> {
-    fn of(constant: Value<'m>) -> Self {
-        let mut memory = Self::default();
-        memory.append(constant);
-        memory
-    }
-
-    /// rustc writes a constant as a packed struct of byte arrays and pointers.
-    fn append(&mut self, constant: Value<'m>) {
-        let end = self.bytes.len() + constant.size();
-        match constant.kind() {
-            ValueKind::Aggregate => constant.operands().for_each(|part| self.append(part)),
-            ValueKind::Data => self.bytes.extend(constant.as_data().into_iter().flatten()),
-            ValueKind::Function | ValueKind::Variable => {
-                _ = self.pointers.insert(self.bytes.len(), constant)
-            }
-            // An integer cast to a pointer, as each half of a `TypeId` is.
-            ValueKind::Expression => {
-                let integer = constant.operand(0).and_then(Value::as_int);
-                self.bytes.extend(integer.into_iter().flat_map(u64::to_le_bytes));
-            }
-            _ => {}
-        }
-        self.bytes.resize(end, 0);
-    }
-
-    fn array<const N: usize>(&self, at: usize) -> Option<[u8; N]> {
-        self.bytes.get(at..)?.first_chunk().copied()
-    }
-
-    fn word(&self, at: usize) -> Option<u64> {
-        self.array(at).map(u64::from_le_bytes)
-    }
-
-    fn function(&self, at: usize) -> Option<Function<'m>> {
-        self.pointers.get(&at)?.as_function()
-    }
-
-    /// The memory behind a slice reference, and its length.
-    fn slice(&self, at: usize) -> Option<(Self, usize)> {
-        match self.word(at + 8)? as usize {
-            0 => Some((Self::default(), 0)),
-            len => Some((Self::of(self.pointers.get(&at)?.as_variable()?.initializer()?), len)),
-        }
-    }
-
-    fn text(&self, at: usize) -> Option<String> {
-        let (memory, len) = self.slice(at)?;
-        String::from_utf8(memory.bytes.get(..len)?.to_vec()).ok()
-    }
 }

@@ -11,6 +11,7 @@ mod invocation;
 mod link;
 mod llvm;
 mod lower;
+mod memory;
 mod optimise;
 mod pipeline;
 mod replay;
@@ -50,10 +51,8 @@ pub struct CompiledKernel {
     pub layouts: Vec<(usize, usize)>,
     /// The memory that it needs.
     pub resources: Resources,
-    /// The oldest generation that runs the PTX.
-    pub target: ComputeCapability,
-    /// The code.
-    pub ptx: String,
+    /// The PTX for each target, lowest first.
+    pub variants: Vec<(ComputeCapability, String)>,
 }
 
 /// Compiles every kernel that the current crate instantiates.

@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Refusal, Result},
     find::{self, Kernel},
     invocation::Invocation,
-    link::{self, Linker, Program},
+    link::{self, KernelCrate, Linker, Program},
     llvm::{Context, Function, Module, TargetMachine},
     lower, optimise, replay, split,
     validate::{self, Problem},
@@ -15,22 +15,24 @@ use crate::{
 use ironwarp_abi::{ComputeCapability, Resources};
 use std::slice;
 
-const TARGET: ComputeCapability = ComputeCapability::BASELINE;
+/// Messages inside messages that are nested deeper than this are formatted on the GPU.
+const MAX_MESSAGE_DEPTH: usize = 4;
 
 pub(crate) fn compile(invocation: &Invocation) -> Result<Vec<CompiledKernel>> {
     let unavailable = |error| Error::Unavailable(format!("{error}"));
     let context = Context::new().map_err(unavailable)?;
-    let machine = TargetMachine::new(&context, TARGET).map_err(unavailable)?;
+    let machine = TargetMachine::new(&context, ComputeCapability::BASELINE).map_err(unavailable)?;
     let directory = invocation.work_dir().join(invocation.unit_name());
 
     let replay = replay::kernel_crate(invocation, &directory)?;
-    let mut kernel_crate = context.open_lazily(&replay.bitcode)?;
-    link::prepare(&mut kernel_crate);
-    let kernels = find::kernels(&kernel_crate)?;
+    let kernel_crate = KernelCrate::index(&context, replay.units, &directory.join("symbols"))?;
+    let roots = kernel_crate.roots(&context)?;
+    let kernels = find::kernels(&roots)?;
     if kernels.is_empty() {
         return Ok(Vec::new());
     }
-    let program = Linker::new(kernel_crate, &machine, invocation, &replay.crates)?.finish()?;
+    let program =
+        Linker::new(&context, &machine, invocation, &replay.crates, kernel_crate)?.link(roots)?;
     let mut job = Job { machine: &machine, program, cache: Cache::new(directory.join("ptx")) };
     let compiled = job.compile_all(&kernels)?;
     job.cache.sweep();
@@ -43,8 +45,8 @@ struct Job<'a, 'c> {
     cache: Cache,
 }
 
-/// A kernel's code, or all that is wrong with it.
-type Verdict = std::result::Result<Code, Vec<Problem>>;
+/// What a kernel compiles to, or all that is wrong with it.
+type Verdict<T> = std::result::Result<T, Vec<Problem>>;
 
 impl<'c> Job<'_, 'c> {
     fn compile_all(&mut self, kernels: &[Kernel]) -> Result<Vec<CompiledKernel>> {
@@ -56,8 +58,8 @@ impl<'c> Job<'_, 'c> {
         split::each(self.machine, stripped, kernels, &mut |kernel, module| {
             let mut problems = validate::arguments::check(&self.program.module, kernel)?;
             if problems.is_empty() {
-                match self.compile(kernel, module)? {
-                    Ok(code) => compiled.push(package(kernel, code)),
+                match self.compile_variants(kernel, module)? {
+                    Ok(kernel) => compiled.push(kernel),
                     Err(found) => problems = found,
                 }
             } else {
@@ -73,42 +75,89 @@ impl<'c> Job<'_, 'c> {
         if refusals.is_empty() { Ok(compiled) } else { Err(Error::Refused(refusals)) }
     }
 
-    fn compile(&mut self, kernel: &Kernel, mut module: Module<'c>) -> Result<Verdict> {
+    fn compile_variants(
+        &mut self,
+        kernel: &Kernel,
+        mut module: Module<'c>,
+    ) -> Result<Verdict<CompiledKernel>> {
         lower::entry::add(self.machine, &mut module, kernel)?;
-        let cached = self.cache.entry(&module, &format!("{TARGET} {:?}", kernel.options));
+        let layouts = kernel.params.iter().map(|param| (param.size, param.align)).collect();
+        let (mut variants, mut resources) = (Vec::new(), Resources::default());
+        for target in emit::targets(&module) {
+            match self.compile(kernel, &mut module, target)? {
+                Ok(code) => {
+                    resources = resources.max(code.resources);
+                    variants.push((target, code.ptx));
+                }
+                Err(problems) => return Ok(Err(problems)),
+            }
+        }
+        Ok(Ok(CompiledKernel {
+            id: kernel.id,
+            symbol: kernel.symbol.clone(),
+            layouts,
+            resources,
+            variants,
+        }))
+    }
+
+    fn compile(
+        &mut self,
+        kernel: &Kernel,
+        linked: &mut Module<'c>,
+        target: ComputeCapability,
+    ) -> Result<Verdict<Code>> {
+        let cached = self.cache.entry(linked, &format!("{target} {:?}", kernel.options));
         if let Some(code) = cached.load() {
             return Ok(Ok(code));
         }
-        let maths = link::library_used_by(&module);
-        let problems = self.simplify_and_validate(kernel, &mut module)?;
+        let machine = &TargetMachine::new(linked.context(), target)?;
+        let mut module = linked.duplicate();
+        let problems = self.simplify_and_validate(machine, kernel, &mut module)?;
         if !problems.is_empty() {
             let explained = self.explain(kernel)?;
             return Ok(Err(if explained.is_empty() { problems } else { explained }));
         }
+        lower::atomics::lower(machine, &mut module)?;
         lower::shared::lower(&module)?;
-        lower::atomics::lower(&module);
         lower::stack::insert_checks(entry(&module, kernel)?)?;
-        split::keep_only(self.machine, &mut module, &[kernel.symbol.clone()].into())?;
-        optimise::optimise(self.machine, &mut module)?;
-        lower::context::lower(entry(&module, kernel)?)?;
-        let budget = kernel.options.stack_bytes as usize;
-        let stack_bytes = lower::stack::finish(entry(&module, kernel)?, budget)?;
-        let resources =
-            Resources { static_shared_bytes: lower::shared::static_bytes(&module), stack_bytes };
-        let code = Code { ptx: emit::emit(self.machine, module, maths)?, resources };
+        split::keep_only(machine, &mut module, &|name| name == kernel.symbol)?;
+        optimise::optimise(machine, &mut module)?;
+
+        let entry = entry(&module, kernel)?;
+        lower::context::lower(entry)?;
+        let resources = Resources {
+            stack_bytes: lower::stack::finish(entry, kernel.options.stack_bytes as usize)?,
+            static_shared_bytes: lower::shared::static_bytes(&module),
+            prints: lower::context::uses_output(entry),
+        };
         if let Some(problem) = validate::shared_memory(resources.static_shared_bytes) {
             return Ok(Err(vec![problem]));
         }
+        let code = Code {
+            ptx: emit::emit(machine, module, kernel, link::library_used_by(linked))?,
+            resources,
+        };
         cached.store(&code);
         Ok(Ok(code))
     }
 
+    /// Removes what the GPU has no need to run, then judges what is left.
     fn simplify_and_validate(
         &self,
+        machine: &TargetMachine,
         kernel: &Kernel,
         module: &mut Module<'c>,
     ) -> Result<Vec<Problem>> {
-        optimise::simplify(self.machine, module, kernel)?;
+        lower::messages::defer_floats(module)?;
+        optimise::simplify(machine, module, kernel)?;
+        lower::cpu_features::answer_none(module)?;
+        for depth in 0.. {
+            if !lower::messages::defer(module, depth >= MAX_MESSAGE_DEPTH)? {
+                break;
+            }
+            optimise::tidy(module)?;
+        }
         Ok(validate::code(entry(module, kernel)?, kernel, &self.program.findings))
     }
 
@@ -118,7 +167,7 @@ impl<'c> Job<'_, 'c> {
         let program = self.program.module.duplicate();
         split::each(self.machine, program, slice::from_ref(kernel), &mut |_, mut module| {
             lower::entry::add(self.machine, &mut module, kernel)?;
-            problems = self.simplify_and_validate(kernel, &mut module)?;
+            problems = self.simplify_and_validate(self.machine, kernel, &mut module)?;
             Ok(())
         })?;
         Ok(problems)
@@ -128,15 +177,4 @@ impl<'c> Job<'_, 'c> {
 fn entry<'m>(module: &'m Module<'_>, kernel: &Kernel) -> Result<Function<'m>> {
     let lost = || Error::Internal(format!("the entry of `{}` was lost", kernel.name));
     module.function(&kernel.symbol).ok_or_else(lost)
-}
-
-fn package(kernel: &Kernel, code: Code) -> CompiledKernel {
-    CompiledKernel {
-        id: kernel.id,
-        symbol: kernel.symbol.clone(),
-        layouts: kernel.params.iter().map(|param| (param.size, param.align)).collect(),
-        resources: code.resources,
-        target: TARGET,
-        ptx: code.ptx,
-    }
 }

@@ -37,7 +37,8 @@ const DROPPED_CODEGEN: [&str; 15] = [
 ];
 
 pub(crate) struct Replay {
-    pub(crate) bitcode: Vec<u8>,
+    /// The bitcode files.
+    pub(crate) units: Vec<PathBuf>,
     /// The metadata file of every crate that rustc loaded.
     pub(crate) crates: Vec<PathBuf>,
 }
@@ -50,13 +51,16 @@ pub(crate) fn kernel_crate(invocation: &Invocation, directory: &Path) -> Result<
     // The search for host pointers needs types.
     command.arg("-Cdebuginfo=2");
     command.arg(joined("-Cincremental=", &directory.join("incremental")));
+    command.arg("-Ccodegen-units=256");
+    // These symbols spell out generic arguments, by which formatters are recognised.
+    command.arg("-Csymbol-mangling-version=v0");
     command.args(["-Zbinary-dep-depinfo", "--emit=dep-info"]);
-    let bitcode = bitcode(command, directory)?;
+    let units = run(command, directory)?;
     let dep_info = files::read(&directory.join(invocation.crate_name()).with_extension("d"))?;
     let is_crate = |path: &PathBuf| path.extension().is_some_and(|e| e == "rmeta" || e == "rlib");
     let mut crates: Vec<_> = prerequisites(&dep_info).filter(is_crate).collect();
     crates.dedup_by_key(|path| path.with_extension(""));
-    Ok(Replay { bitcode, crates })
+    Ok(Replay { units, crates })
 }
 
 /// Replays a dependency, given the directory and the environment that cargo built it in.
@@ -98,7 +102,7 @@ pub(crate) fn command(invocation: &Invocation, directory: &Path) -> Command {
     command.args(invocation.flags.iter().filter(kept).flat_map(Flag::words));
     // It defaults from the optimisation level, and `cfg(debug_assertions)` can change a layout.
     command.arg(format!("-Cdebug-assertions={}", invocation.debug_assertions()));
-    command.args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "--cap-lints=allow"]);
+    command.args(["-Cno-prepopulate-passes", "--cap-lints=allow"]);
     // Jump threading copies barriers, as MIR has no notion of a convergent call.
     command.arg("-Zmir-enable-passes=-JumpThreading");
     // Every function of the real build must be in the bitcode, under its own name.
@@ -115,16 +119,23 @@ pub(crate) fn command(invocation: &Invocation, directory: &Path) -> Command {
     command
 }
 
-/// Runs a replay that writes to `directory`, and returns its bitcode.
+/// Runs a replay that writes to `directory`, and returns its bitcode as one module.
 pub(crate) fn bitcode(mut command: Command, directory: &Path) -> Result<Vec<u8>> {
+    command.arg("-Ccodegen-units=1");
+    let units = run(command, directory)?;
+    files::read(units.first().ok_or_else(|| Error::Internal("rustc wrote no bitcode".into()))?)
+}
+
+fn run(mut command: Command, directory: &Path) -> Result<Vec<PathBuf>> {
+    let is_bitcode = |path: &Path| path.extension().is_some_and(|extension| extension == "bc");
     files::create_dir(directory)?;
-    let path = directory.join("replay.bc");
-    command.arg(joined("--emit=llvm-bc=", &path));
-    let output = command.output().map_err(Error::io("run", command.get_program()))?;
+    files::sweep(directory, |path| !is_bitcode(path));
+    let output =
+        command.arg("--emit=llvm-bc").output().map_err(Error::io("run", command.get_program()))?;
     if !output.status.success() {
         return Err(Error::Replay(String::from_utf8_lossy(&output.stderr).into_owned()));
     }
-    files::read(&path)
+    Ok(files::children(directory).into_iter().filter(|path| is_bitcode(path)).collect())
 }
 
 fn joined(option: &str, path: &Path) -> OsString {

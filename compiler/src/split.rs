@@ -17,9 +17,10 @@ pub(crate) fn each<'c>(
     kernels: &[Kernel],
     visit: &mut dyn FnMut(&Kernel, Module<'c>) -> Result<()>,
 ) -> Result<()> {
-    let entries = kernels.iter().map(|kernel| kernel.entry.clone());
-    let roots = entries.chain(link::CALLED_BY_LOWERING.map(link::runtime_symbol)).collect();
-    keep_only(machine, &mut module, &roots)?;
+    let entries: HashSet<_> = kernels.iter().map(|kernel| &*kernel.entry).collect();
+    keep_only(machine, &mut module, &|name| {
+        entries.contains(name) || link::is_called_by_lowering(name)
+    })?;
     match kernels {
         [] => Ok(()),
         [kernel] => visit(kernel, module),
@@ -31,14 +32,14 @@ pub(crate) fn each<'c>(
     }
 }
 
-/// Deletes whatever the `roots` do not reach.
+/// Deletes whatever the roots do not reach.
 pub(crate) fn keep_only(
     machine: &TargetMachine,
     module: &mut Module<'_>,
-    roots: &HashSet<String>,
+    is_root: &dyn Fn(&str) -> bool,
 ) -> Result<()> {
     for global in module.globals().filter(|global| !global.is_declaration()) {
-        if !roots.contains(&global.name()) {
+        if !is_root(&global.name()) {
             global.set_linkage(Linkage::Internal);
         }
     }

@@ -8,7 +8,7 @@ use crate::{
     gpu::{self, on_gpu},
 };
 use ironwarp_sim::{self as sim, Event};
-use std::sync::atomic as core_atomic;
+use std::{fmt, sync::atomic as core_atomic};
 
 pub use std::sync::atomic::Ordering;
 
@@ -34,17 +34,10 @@ pub trait HasAtomic: sealed::Sealed {
 
 #[inline(always)]
 #[track_caller]
-fn observe(event: Event) {
+fn observe() {
     if !on_gpu() {
-        sim::observe(event);
+        sim::observe(Event::Atomic);
     }
-}
-
-/// Reports an update, which counts as a poll if it left the value as it was.
-#[inline(always)]
-#[track_caller]
-fn observe_update(changed: bool) {
-    observe(if changed { Event::Write } else { Event::Poll });
 }
 
 /// The type and the methods that integers and floats share. `$bits` converts to what is stored.
@@ -66,7 +59,34 @@ macro_rules! atomic {
             type Atomic = $name;
         }
 
+        impl From<$plain> for $name {
+            #[inline(always)]
+            fn from(value: $plain) -> Self {
+                Self::new(value)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            #[inline]
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(&self.load(Ordering::Relaxed), f)
+            }
+        }
+
         impl $name {
+            /// The value's address.
+            #[inline(always)]
+            pub const fn as_ptr(&self) -> *mut $plain {
+                self.0.as_ptr().cast()
+            }
+
+            /// The value, which no other thread can be using.
+            #[inline(always)]
+            pub fn get_mut(&mut self) -> &mut $plain {
+                // SAFETY: it is borrowed exclusively, and any bits are a value of either type.
+                unsafe { &mut *self.as_ptr() }
+            }
+
             /// An atomic that holds `value`.
             #[inline(always)]
             pub const fn new(value: $plain) -> Self {
@@ -83,7 +103,7 @@ macro_rules! atomic {
             #[inline(always)]
             #[track_caller]
             pub fn load(&self, order: Ordering) -> $plain {
-                observe(Event::Poll);
+                observe();
                 $value(self.0.load(order))
             }
 
@@ -91,7 +111,7 @@ macro_rules! atomic {
             #[inline(always)]
             #[track_caller]
             pub fn store(&self, value: $plain, order: Ordering) {
-                observe(Event::Write);
+                observe();
                 self.0.store($bits(value), order);
             }
 
@@ -99,9 +119,8 @@ macro_rules! atomic {
             #[inline(always)]
             #[track_caller]
             pub fn swap(&self, value: $plain, order: Ordering) -> $plain {
-                let previous = self.0.swap($bits(value), order);
-                observe_update(previous != $bits(value));
-                $value(previous)
+                observe();
+                $value(self.0.swap($bits(value), order))
             }
 
             /// Writes `new` if the value has the bits of `current`. Returns the previous value,
@@ -115,8 +134,8 @@ macro_rules! atomic {
                 success: Ordering,
                 failure: Ordering,
             ) -> Result<$plain, $plain> {
+                observe();
                 let result = self.0.compare_exchange($bits(current), $bits(new), success, failure);
-                observe_update(result.is_ok() && $bits(current) != $bits(new));
                 result.map($value).map_err($value)
             }
 
@@ -189,32 +208,31 @@ macro_rules! integers {
         impl $name {
             integers! { @updates $plain:
                 /// Adds, wrapping on overflow, and returns the previous value.
-                fetch_add = |old, value| old.wrapping_add(value);
+                fetch_add;
                 /// Subtracts, wrapping on overflow, and returns the previous value.
-                fetch_sub = |old, value| old.wrapping_sub(value);
+                fetch_sub;
                 /// Applies a bitwise "and", and returns the previous value.
-                fetch_and = |old, value| old & value;
+                fetch_and;
                 /// Applies a bitwise "nand", and returns the previous value.
-                fetch_nand = |old, value| !(old & value);
+                fetch_nand;
                 /// Applies a bitwise "or", and returns the previous value.
-                fetch_or = |old, value| old | value;
+                fetch_or;
                 /// Applies a bitwise "xor", and returns the previous value.
-                fetch_xor = |old, value| old ^ value;
+                fetch_xor;
                 /// Keeps the lesser value, and returns the previous one.
-                fetch_min = |old, value| old.min(value);
+                fetch_min;
                 /// Keeps the greater value, and returns the previous one.
-                fetch_max = |old, value| old.max(value);
+                fetch_max;
             }
         }
     )*};
-    (@updates $plain:ty: $($(#[$doc:meta])* $method:ident = |$old:ident, $value:ident| $new:expr;)*) => {$(
+    (@updates $plain:ty: $($(#[$doc:meta])* $method:ident;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
         #[track_caller]
-        pub fn $method(&self, $value: $plain, order: Ordering) -> $plain {
-            let $old = self.0.$method($value, order);
-            observe_update($old != $new);
-            $old
+        pub fn $method(&self, value: $plain, order: Ordering) -> $plain {
+            observe();
+            self.0.$method(value, order)
         }
     )*};
 }
@@ -255,7 +273,7 @@ macro_rules! floats {
                 if !matches!(order, Ordering::Relaxed | Ordering::Acquire) {
                     core_atomic::fence(order);
                 }
-                let previous = gpu::$add(self.0.as_ptr().cast(), value);
+                let previous = gpu::$add(self.as_ptr(), value);
                 if !matches!(order, Ordering::Relaxed | Ordering::Release) {
                     core_atomic::fence(Ordering::Acquire);
                 }

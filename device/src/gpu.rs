@@ -2,7 +2,7 @@
 //!
 //! On the host they are never called, and exist only so that kernels link.
 
-use ironwarp_abi::LaunchContext;
+use ironwarp_abi::{Dim3, LaunchContext};
 use std::{cell::UnsafeCell, mem::offset_of, process};
 
 struct Flag(UnsafeCell<bool>);
@@ -27,7 +27,7 @@ pub(crate) fn context() -> LaunchContext {
             LaunchContext { $($field: context_word(const { offset_of!(LaunchContext, $field) / 8 })),* }
         };
     }
-    read!(threads, is_flat, faults, ticket, kernel)
+    read!(threads, is_flat, faults, ticket, kernel, output)
 }
 
 macro_rules! instructions {
@@ -91,6 +91,13 @@ instructions! {
 
     /// One word of the `LaunchContext`. The argument must fold to a constant.
     fn context_word(index: usize) -> u64;
+    fn malloc(size: usize) -> *mut u8;
+    fn free(block: *mut u8);
+
+    /// Writes the pieces of a `fmt::Arguments` and returns true, if the compiler can see them.
+    fn defer_formatting(log: *const u8, message: u32, template: *const u8, values: *const u8) -> bool;
+    /// Writes this block's position, then this thread's.
+    fn store_position(to: *mut [Dim3; 2]);
     fn stack_pointer() -> *const u8;
     /// The lowest that the stack pointer may be in a function that can recurse.
     fn stack_floor() -> *const u8;

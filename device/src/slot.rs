@@ -24,7 +24,7 @@ impl<T: Element> Slot<T> {
             // SAFETY: the slot is live, and `freeze` settles whatever a race leaves undefined.
             freeze(unsafe { self.0.get().read() })
         } else {
-            sim::observe(Event::Poll);
+            sim::observe(Event::Access);
             // SAFETY: the slot is live. Volatile, so that a raced value is not read twice.
             unsafe { self.0.get().read_volatile() }
         };
@@ -40,7 +40,7 @@ impl<T: Element> Slot<T> {
             // SAFETY: the slot is live, and no reference to its contents exists.
             unsafe { self.0.get().write(MaybeUninit::new(value)) };
         } else {
-            sim::observe(Event::Write);
+            sim::observe(Event::Access);
             // SAFETY: as above.
             unsafe { self.0.get().write_volatile(MaybeUninit::new(value)) };
         }

@@ -210,12 +210,12 @@ operations! {
             }
             return total;
         }
-        // Each lane doubles the run of lanes that it has combined, so lane 0 ends with them all.
+        // A tree with lane 0 at its root. Other lanes keep out, as `combine` may panic on overflow.
         let mut total = value;
         for step in 0..SIZE.ilog2() {
             let distance = 1_u32.wrapping_shl(step);
             let above = self.shuffle_down(total, distance);
-            if lane().wrapping_add(distance) < SIZE {
+            if lane() & distance.wrapping_shl(1).wrapping_sub(1) == 0 {
                 total = combine(total, above);
             }
         }

@@ -33,7 +33,9 @@ pub enum FaultKind {
     Deadlock,
     /// Its recursion used up the kernel's `stack_bytes`. Only a GPU detects this.
     StackOverflow,
-    /// There was no memory to run it.
+    /// It aborted. On the simulator that ends the process.
+    Abort,
+    /// There was no memory to run it, or for it to allocate.
     OutOfMemory,
 }
 

@@ -4,12 +4,14 @@
 
 use crate::{
     Error, Gpu, Result,
-    backend::{Fault, Launcher, Queue},
+    backend::{Launcher, Queue},
     lock, note,
 };
 use std::{
+    ffi::c_int,
+    ops::RangeInclusive,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, Once, Weak,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
     thread::{self, ThreadId},
@@ -27,22 +29,45 @@ pub(crate) struct Lane {
     abandoned: AtomicBool,
     submitted: AtomicU64,
     completed: AtomicU64,
+    /// No launch up to this one has a fault left to report.
+    clean: AtomicU64,
     /// Made at the first launch.
     launcher: Mutex<Option<Box<dyn Launcher>>>,
 }
 
+/// Every lane, so that those of threads which outlast `main` are heard from too.
+static LIVE: Mutex<Vec<Weak<Lane>>> = Mutex::new(Vec::new());
+
+unsafe extern "C" {
+    safe fn atexit(hook: extern "C" fn()) -> c_int;
+}
+
+extern "C" fn abandon_idle_lanes() {
+    let live = lock(&LIVE);
+    let is_idle = |lane: &Arc<Lane>| lane.launcher.try_lock().is_ok() && lane.queue.is_idle();
+    live.iter().filter_map(Weak::upgrade).filter(is_idle).for_each(|lane| lane.print_uncollected());
+}
+
 impl Lane {
     /// A lane for the calling thread.
-    pub(crate) fn new(gpu: Gpu, queue: Arc<dyn Queue>) -> Self {
-        Self {
+    pub(crate) fn new(gpu: Gpu, queue: Arc<dyn Queue>) -> Arc<Self> {
+        // After the driver's own hook, so that this one runs before it.
+        static HOOKED: Once = Once::new();
+        HOOKED.call_once(|| _ = atexit(abandon_idle_lanes));
+        let lane = Arc::new(Self {
             gpu,
             queue,
             owner: thread::current().id(),
             abandoned: AtomicBool::new(false),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
+            clean: AtomicU64::new(0),
             launcher: Mutex::new(None),
-        }
+        });
+        let mut live = lock(&LIVE);
+        live.retain(|lane| lane.strong_count() > 0);
+        live.push(Arc::downgrade(&lane));
+        lane
     }
 
     /// Runs `enqueue`, which puts one operation on the queue. Only the owner may call it.
@@ -81,6 +106,10 @@ impl Lane {
             let latest = self.latest();
             self.queue.synchronize()?;
             self.completed.fetch_max(latest.0, Ordering::AcqRel);
+            // The simulator prints at once, and holds the lock for as long as a kernel runs.
+            if !self.gpu.is_simulated() {
+                lock(&self.launcher).as_mut().map_or(Ok(()), |launcher| launcher.flush_output())?;
+            }
         }
         Ok(())
     }
@@ -89,51 +118,71 @@ impl Lane {
         self.wait(self.latest())
     }
 
-    /// The uncollected fault that the operation may have suffered from, if it has ended.
-    fn fault_by(&self, ticket: Ticket) -> Result<Option<Fault>> {
-        let fault = lock(&self.launcher).as_ref().map(|launcher| launcher.fault()).transpose()?;
-        Ok(fault.flatten().filter(|fault| fault.ticket <= ticket))
+    /// Every operation so far.
+    fn all(&self) -> RangeInclusive<Ticket> {
+        Ticket(0)..=self.latest()
     }
 
-    /// Whether the operation has ended and nothing about it is left to report.
-    pub(crate) fn is_settled(&self, ticket: Ticket) -> bool {
-        self.has_completed(ticket) && matches!(self.fault_by(ticket), Ok(None))
-    }
-
-    /// Whether all of its work has ended and nothing is left to report. It does not block.
-    pub(crate) fn is_spent(&self) -> bool {
-        let latest = self.latest();
-        if !self.has_completed(latest) && self.queue.is_idle() {
-            self.completed.fetch_max(latest.0, Ordering::AcqRel);
+    /// Whether an uncollected fault may be that of one of these launches.
+    pub(crate) fn has_failed(&self, launches: &RangeInclusive<Ticket>) -> bool {
+        // This is on every launch's path, and the simulator holds the lock while a kernel runs.
+        if self.clean.load(Ordering::Acquire) >= launches.end().0 {
+            return false;
         }
-        self.is_settled(latest)
+        let completed = self.completed.load(Ordering::Acquire);
+        let Some(failed) = lock(&self.launcher).as_ref().and_then(|launcher| launcher.failed())
+        else {
+            self.clean.fetch_max(completed, Ordering::AcqRel);
+            return false;
+        };
+        failed.start() <= launches.end() && launches.start() <= failed.end()
     }
 
-    /// Waits for the operation, and fails if it or an earlier one did. That collects the fault if
-    /// the caller is the thread that launched, or if that thread has ended.
-    pub(crate) fn check(&self, ticket: Ticket) -> Result<()> {
-        self.wait(ticket)?;
-        let Some(mut fault) = self.fault_by(ticket)? else { return Ok(()) };
-        if self.is_mine() || self.is_abandoned() {
+    /// Whether all of its work has ended and nothing is left to report. It does not wait for any.
+    pub(crate) fn is_spent(&self) -> bool {
+        let all = self.all();
+        self.queue.is_idle() && self.wait(*all.end()).is_ok() && !self.has_failed(&all)
+    }
+
+    /// Waits for these launches, and fails if one may have. That collects the fault if the caller is
+    /// the thread that launched, or if that thread has ended.
+    pub(crate) fn check(&self, launches: &RangeInclusive<Ticket>) -> Result<()> {
+        self.wait(*launches.end())?;
+        if !self.has_failed(launches) {
+            return Ok(());
+        }
+        let collects = self.is_mine() || self.is_abandoned();
+        if collects {
             // Later launches may still write to the record.
             self.wait_all()?;
-            if let Some(launcher) = &mut *lock(&self.launcher) {
-                fault = launcher.fault()?.unwrap_or(fault);
-                launcher.clear_fault();
-            }
         }
-        Err(Error::Kernel(Box::new(fault.details)))
+        let mut launcher = lock(&self.launcher);
+        let Some(launcher) = launcher.as_mut() else { return Ok(()) };
+        let fault = launcher.fault()?;
+        if collects {
+            launcher.clear_fault();
+        }
+        fault.map_or(Ok(()), |fault| Err(Error::Kernel(Box::new(fault))))
     }
 
     pub(crate) fn check_all(&self) -> Result<()> {
-        self.check(self.latest())
+        self.check(&self.all())
     }
 
     /// The owner is ending. Prints a fault that it never collected, which buffers still report.
     pub(crate) fn abandon(&self) {
-        let latest = self.latest();
-        if let Ok(Some(fault)) = self.wait(latest).and_then(|()| self.fault_by(latest)) {
-            note(format_args!("nothing waited for a launch that failed: {}", fault.details));
+        _ = self.wait_all();
+        let _one_at_a_time = lock(&LIVE);
+        self.print_uncollected();
+    }
+
+    fn print_uncollected(&self) {
+        if !self.is_abandoned()
+            && self.wait_all().is_ok()
+            && let Some(Ok(Some(fault))) =
+                lock(&self.launcher).as_ref().map(|launcher| launcher.fault())
+        {
+            note(format_args!("nothing waited for a launch that failed: {fault}"));
         }
         self.abandoned.store(true, Ordering::Release);
     }

@@ -8,6 +8,7 @@ mod images;
 mod lane;
 mod launch;
 mod memory;
+mod message;
 mod settings;
 mod stream;
 

@@ -51,7 +51,7 @@ impl ThreadWork {
             return Arc::clone(lane);
         }
         self.lanes.retain(|(stream, lane)| stream.strong_count() > 0 || !lane.is_spent());
-        let lane = Arc::new(Lane::new(stream.gpu, Arc::clone(&stream.queue)));
+        let lane = Lane::new(stream.gpu, Arc::clone(&stream.queue));
         self.lanes.push((Arc::downgrade(stream), Arc::clone(&lane)));
         let mut lanes = lock(&stream.lanes);
         lanes.retain(|lane| !(lane.is_abandoned() && lane.is_spent()));

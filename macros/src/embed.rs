@@ -93,20 +93,23 @@ fn error_if_otherwise_valid(output: &str) -> TokenStream {
 }
 
 fn image(kernel: &CompiledKernel) -> TokenStream {
-    let CompiledKernel { id: TypeBits([low, high]), symbol, ptx, .. } = kernel;
-    let ComputeCapability { major, minor } = kernel.target;
-    let Resources { static_shared_bytes, stack_bytes } = kernel.resources;
+    let CompiledKernel { id: TypeBits([low, high]), symbol, .. } = kernel;
+    let Resources { static_shared_bytes, stack_bytes, prints } = kernel.resources;
+    let variants = kernel.variants.iter().map(|(ComputeCapability { major, minor }, ptx)| {
+        quote!(abi::Variant { target: abi::ComputeCapability { major: #major, minor: #minor }, ptx: #ptx })
+    });
     let layouts = kernel.layouts.iter().map(|(size, align)| quote!((#size, #align)));
     quote! {
         abi::Image {
             id: abi::TypeBits([#low, #high]),
             symbol: #symbol,
             layouts: &[#(#layouts),*],
-            resources: abi::Resources { static_shared_bytes: #static_shared_bytes, stack_bytes: #stack_bytes },
-            variants: &[abi::Variant {
-                target: abi::ComputeCapability { major: #major, minor: #minor },
-                ptx: #ptx,
-            }],
+            resources: abi::Resources {
+                static_shared_bytes: #static_shared_bytes,
+                stack_bytes: #stack_bytes,
+                prints: #prints,
+            },
+            variants: &[#(#variants),*],
         }
     }
 }

@@ -91,16 +91,6 @@ impl BlockState {
     }
 }
 
-/// What one round of scheduling achieved.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Progress {
-    /// Threads ended or met.
-    Advanced,
-    /// Some thread only polled, perhaps for another block.
-    Polling,
-    Finished,
-}
-
 struct Suspended {
     fiber: Fiber,
     wait: Wait,
@@ -131,8 +121,9 @@ impl Block {
         self.state.failure.take()
     }
 
-    /// Runs every thread that can run until it ends or waits, then settles the waits.
-    pub(crate) fn round(&mut self) -> Progress {
+    /// Runs every thread that can run until it ends or waits, then settles the waits. Tells whether
+    /// any thread is left.
+    pub(crate) fn round(&mut self) -> bool {
         self.start_threads();
         for thread in 0..self.suspended.len() {
             if let Some(Suspended { fiber, reply: Some(reply), .. }) =
@@ -142,16 +133,13 @@ impl Block {
             }
         }
         if self.waits().next().is_none() {
-            return Progress::Finished;
+            return false;
         }
         let met = self.release_warps() || self.release_barrier();
-        if self.release_turns() {
-            return Progress::Polling;
-        }
-        if !met {
+        if !(self.release_turns() || met) {
             self.abandon_deadlock();
         }
-        Progress::Advanced
+        true
     }
 
     fn start_threads(&mut self) {

@@ -16,8 +16,9 @@ use std::{
     thread,
 };
 
-/// Polls that a thread makes before the others get a turn.
-const POLLS_PER_TURN: u32 = 256;
+/// Atomic operations after which other threads get a turn. It is prime, so that a loop does not
+/// always stop at the same step, such as the one where it holds a lock.
+const ATOMICS_PER_TURN: u64 = 251;
 
 /// Where a thread stands in its launch.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +45,7 @@ struct Running {
 
 thread_local! {
     static RUNNING: Cell<Option<Running>> = const { Cell::new(None) };
-    static POLLS: Cell<u32> = const { Cell::new(0) };
+    static ATOMICS: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Runs `body` as the kernel thread at `position`. It must not unwind.
@@ -56,10 +57,14 @@ pub(crate) fn enter<R>(
     body: impl FnOnce() -> R,
 ) -> R {
     RUNNING.set(Some(Running { position, block: block.into(), yielder: yielder.into() }));
-    POLLS.set(0);
     let result = body();
     RUNNING.set(None);
     result
+}
+
+/// The atomic operations that this worker has ever run.
+pub(crate) fn atomics_so_far() -> u64 {
+    ATOMICS.get()
 }
 
 pub(crate) fn in_kernel() -> bool {
@@ -120,18 +125,16 @@ pub fn warp(mask: u32, op: WarpOp) -> u32 {
 #[track_caller]
 pub fn observe(event: Event) {
     match event {
-        Event::Write => {}
+        Event::Access => {}
         Event::Fence => {
             running();
             atomic::fence(Ordering::SeqCst);
         }
-        Event::Poll => {
-            POLLS.set(POLLS.get() + 1);
-            if POLLS.get() == POLLS_PER_TURN {
-                if in_kernel() {
-                    wait(WaitKind::Turn);
-                }
-                POLLS.set(0);
+        Event::Atomic => {
+            let count = ATOMICS.get() + 1;
+            ATOMICS.set(count);
+            if count.is_multiple_of(ATOMICS_PER_TURN) && in_kernel() {
+                wait(WaitKind::Turn);
             }
         }
     }

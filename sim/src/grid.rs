@@ -1,10 +1,6 @@
 //! Spreads a grid's blocks over the workers.
 
-use crate::{
-    Cause, Failure,
-    block::{Block, Progress},
-    panics, stacks,
-};
+use crate::{Cause, Failure, block::Block, current, panics, stacks};
 use ironwarp_abi::{Dim3, Entry, Geometry, MAX_BLOCK_THREADS, RawArgument};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::{
@@ -17,9 +13,12 @@ use std::{
     thread,
 };
 
-/// Rounds of nothing but polling after which a worker takes on another block, in case that is what
-/// its threads wait for.
-const POLLING_ROUNDS_PER_ADMISSION: u32 = 16;
+/// Rounds with atomic operations and no finished block, after which a worker takes on another block
+/// in case that is what its threads wait for.
+const ROUNDS_PER_ADMISSION: u32 = 16;
+
+/// Such rounds after which it says that it cannot.
+const ROUNDS_BEFORE_NOTE: u32 = 256;
 
 /// A pool of our own: a worker of the program's pool could steal a job that launches.
 static WORKERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
@@ -101,27 +100,34 @@ fn work(launch: Launch, next_block: &AtomicU64) -> Option<Failure> {
         (number < launch.geometry.blocks()).then(|| Block::new(launch, unflatten(number, grid)))
     };
     let mut resident = Vec::new();
-    let mut polling_rounds = 0;
+    let mut stalled_rounds = 0;
     let mut first = None;
     loop {
-        let starved = polling_rounds >= POLLING_ROUNDS_PER_ADMISSION;
-        if resident.is_empty() || starved && stacks::can_afford(launch.block_threads()) {
+        let is_stalled = stalled_rounds >= ROUNDS_PER_ADMISSION;
+        if resident.is_empty() || is_stalled && stacks::can_afford(launch.block_threads()) {
             resident.extend(admit());
-            polling_rounds = 0;
+            stalled_rounds = 0;
+        } else if stalled_rounds == ROUNDS_BEFORE_NOTE
+            && next_block.load(Ordering::Relaxed) < launch.geometry.blocks()
+        {
+            stacks::note_shortage();
         }
         if resident.is_empty() {
             stacks::trim(MAX_BLOCK_THREADS as usize);
             return first;
         }
-        let mut all_polling = true;
+        let before = (resident.len(), current::atomics_so_far());
         resident.retain_mut(|block| {
-            let progress = block.round();
-            all_polling &= progress == Progress::Polling;
+            let is_running = block.round();
             if let Some(failure) = block.take_failure() {
                 first = Some(Failure::first_of(first.take(), failure));
             }
-            progress != Progress::Finished
+            is_running
         });
-        polling_rounds = if all_polling { polling_rounds.saturating_add(1) } else { 0 };
+        if resident.len() < before.0 {
+            stalled_rounds = 0;
+        } else if current::atomics_so_far() > before.1 {
+            stalled_rounds = stalled_rounds.saturating_add(1);
+        }
     }
 }

@@ -20,10 +20,10 @@ pub use rendezvous::{BarrierOp, WarpOp};
 /// A memory operation that other threads can see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// A load, or an update that changed nothing. A spin-wait consists of these.
-    Poll,
-    /// A store, or an update that changed the value.
-    Write,
+    /// A plain load or store.
+    Access,
+    /// An atomic operation. A spin-wait consists of these.
+    Atomic,
     /// A memory fence.
     Fence,
 }

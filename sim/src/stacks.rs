@@ -3,9 +3,10 @@
 use corosensei::stack::DefaultStack;
 use std::{
     cell::RefCell,
-    fs, io,
+    fs,
+    io::{self, Write},
     sync::{
-        LazyLock,
+        LazyLock, Once,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -33,6 +34,19 @@ pub(crate) fn budget() -> usize {
 pub(crate) fn can_afford(count: usize) -> bool {
     let missing = count.saturating_sub(IDLE.with_borrow(Vec::len));
     MAPPED.load(Ordering::Relaxed) + missing <= budget()
+}
+
+pub(crate) fn note_shortage() {
+    static NOTED: Once = Once::new();
+    NOTED.call_once(|| {
+        let advice =
+            "if its threads wait for later blocks, use a smaller grid or raise `vm.max_map_count`";
+        _ = writeln!(
+            io::stderr(),
+            "ironwarp: the simulator can keep only {} threads waiting; {advice}",
+            budget()
+        );
+    });
 }
 
 pub(crate) fn take() -> io::Result<DefaultStack> {

@@ -14,6 +14,7 @@ tests![
     a_histogram_in_shared_memory,
     a_spin_lock_works_within_a_warp,
     a_block_can_wait_for_a_later_one,
+    waits_of_other_shapes_end,
     orderings_reach_the_ptx,
 ];
 
@@ -158,6 +159,33 @@ fn a_block_can_wait_for_a_later_one() -> Result<()> {
     let mut order = [0; 24];
     launch!(relay[12, 2](&mut [0], &mut order))?;
     assert_eq!(order.to_vec(), table(24, |step| (23 - step..24).sum::<usize>()));
+    Ok(())
+}
+
+fn waits_of_other_shapes_end() -> Result<()> {
+    #[kernel]
+    fn wait(cells: &[AtomicU32]) {
+        let [flag, arrivals, permit, done] = [0, 1, 2, 3].map(|i| &cells[i]);
+        thread::sync_threads();
+        if thread::index() == 31 {
+            flag.store(1, Release);
+        }
+        while flag.load(Acquire) == 0 {}
+        if warp::lane() == 0 {
+            arrivals.fetch_add(1, AcqRel);
+        }
+        while !warp::all(arrivals.load(Acquire) == thread::grid_dim().x) {}
+        if thread::index() < 2 {
+            while permit.fetch_add(1, AcqRel) != 0 {
+                permit.fetch_sub(1, AcqRel);
+            }
+            (0..1000).for_each(|_| done.store(done.load(Relaxed) + 1, Relaxed));
+            permit.fetch_sub(1, AcqRel);
+        }
+    }
+    let mut cells = [0; 4];
+    launch!(wait[40, 32](&mut cells))?;
+    assert_eq!(cells, [1, 40, 0, 2000]);
     Ok(())
 }
 

@@ -150,7 +150,10 @@ fn other_host_threads_see_nothing() -> Result<()> {
     let mut shared = DeviceBuffer::zeroed(4)?;
     launch!(fill[1, 4](3, &mut shared))?;
     let out = spoilt_buffer()?;
+    let (uploaded, mut computed) = (DeviceBuffer::from_slice(&[1, 2])?, DeviceBuffer::zeroed(1)?);
+    launch!(gather[1, 1](&uploaded, &[1], &mut computed))?;
     elsewhere(|| {
+        assert_eq!((uploaded.to_vec()?, computed.to_vec()?), (vec![1, 2], vec![2]));
         assert_eq!((in_threads(1, 2, |i| i)?, shared.to_vec()?), (vec![0, 1], vec![3; 4]));
         ironwarp::synchronize()
     })?;
@@ -167,7 +170,12 @@ fn a_spoilt_buffer_fails_from_any_thread() -> Result<()> {
 
 fn a_fault_follows_the_data() -> Result<()> {
     let out = spoilt_buffer()?;
+    let (mut computed, mut copied) = (DeviceBuffer::zeroed(1)?, DeviceBuffer::zeroed(128)?);
+    launch!(gather[1, 1](&out, &[0], &mut computed))?;
+    copied.copy_from(&out, &Stream::new()?)?;
     elsewhere(|| {
+        fault(computed.to_vec());
+        fault(copied.to_vec());
         let mut derived = DeviceBuffer::zeroed(1)?;
         launch!(gather[1, 1](&out, &[70], &mut derived))?;
         assert_eq!(fault(derived.to_vec()).block.x, 2);

@@ -9,6 +9,7 @@ use ironwarp::{Result, prelude::*};
 tests![
     describe_devices: Parent,
     leave_a_fault: Parent,
+    leave_a_fault_on_a_parked_thread: Parent,
     the_simulator_can_be_chosen,
     a_setting_that_is_not_understood_is_an_error,
     without_a_driver_the_simulator_says_so_once: NoDriver,
@@ -27,6 +28,17 @@ fn describe_devices() -> Result<()> {
 fn leave_a_fault() -> Result<()> {
     let mut out = DeviceBuffer::zeroed(1)?;
     launch!(gather[1, 1](&[], &[4], &mut out))
+}
+
+fn leave_a_fault_on_a_parked_thread() -> Result<()> {
+    let (sender, launched) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        sender.send(leave_a_fault()).unwrap();
+        loop {
+            std::thread::park();
+        }
+    });
+    launched.recv().unwrap()
 }
 
 /// Whether the child succeeded, and its output and error streams.
@@ -87,8 +99,10 @@ fn a_broken_driver_is_not_a_reason_to_simulate() -> Result<()> {
 }
 
 fn an_uncollected_fault_is_printed() -> Result<()> {
-    let (succeeded, _, note) = run("leave_a_fault", &[]);
-    assert!(succeeded, "{note}");
-    assert_eq!(note.matches("kernel `gather` panicked").count(), 1, "{note}");
+    for name in ["leave_a_fault", "leave_a_fault_on_a_parked_thread"] {
+        let (succeeded, _, note) = run(name, &[]);
+        assert!(succeeded, "{note}");
+        assert_eq!(note.matches("kernel `gather` panicked").count(), 1, "{name}: {note}");
+    }
     Ok(())
 }

@@ -88,6 +88,9 @@ fn reductions() -> Result<()> {
         [warp::sum(x), warp::min(x), warp::max(x)]
     })?;
     assert_eq!(got, table(64, |i| if i < 32 { [276.0, 0.0, 20.0] } else { [880.0, 12.0, 43.0] }));
+    // Lanes 1 and 2 would overflow together, but no sum in lane order does.
+    let extremes = in_threads(1, 32, |i| warp::sum([-i32::MAX, i32::MAX, i32::MAX, 0][i.min(3)]))?;
+    assert_eq!(extremes, [i32::MAX; 32]);
     Ok(())
 }
 

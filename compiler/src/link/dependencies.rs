@@ -52,6 +52,9 @@ impl<'a> Dependencies<'a> {
         context: &'c Context,
         wanted: &[String],
     ) -> Result<Option<Module<'c>>> {
+        if wanted.is_empty() {
+            return Ok(None);
+        }
         for file in self.candidates(wanted) {
             if !self.bitcode.contains_key(&file) {
                 let bitcode = self.load(&file).inspect_err(|error| {

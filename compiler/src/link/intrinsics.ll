@@ -90,13 +90,26 @@ define ptr @ironwarp.stack_pointer() { %v = call ptr @llvm.stacksave.p0()  ret p
 
 define void @ironwarp.exit() noreturn { call void @llvm.nvvm.exit()  unreachable }
 
-; `std::hint::black_box` and `spin_loop`.
+; These become the driver's `malloc` and `free` once the host's have been refused.
+declare ptr @ironwarp.late.malloc(i64) nounwind
+declare void @ironwarp.late.free(ptr) nounwind
+
+define ptr @ironwarp.malloc(i64 %size) { %v = call ptr @ironwarp.late.malloc(i64 %size)  ret ptr %v }
+define void @ironwarp.free(ptr %block) { call void @ironwarp.late.free(ptr %block)  ret void }
+
+; As assembly, so that these reads are not merged with the kernel's own and kept in registers.
+define void @ironwarp.store_position(ptr %to) {
+  call void asm sideeffect "{ .reg .b32 r; mov.u32 r, %ctaid.x; st.u32 [$0], r; mov.u32 r, %ctaid.y; st.u32 [$0+4], r; mov.u32 r, %ctaid.z; st.u32 [$0+8], r; mov.u32 r, %tid.x; st.u32 [$0+12], r; mov.u32 r, %tid.y; st.u32 [$0+16], r; mov.u32 r, %tid.z; st.u32 [$0+20], r; }", "l,~{memory}"(ptr %to)
+  ret void
+}
+
+; Stand-ins for parts of `std`.
 
 define void @ironwarp.black_box(ptr %value) {
   call void asm sideeffect "", "l,~{memory}"(ptr %value)
   ret void
 }
-define void @ironwarp.spin_loop() { ret void }
+define void @ironwarp.nothing() { ret void }
 
 ; These stay calls until their arguments have folded, and are then lowered for each kernel.
 
@@ -104,7 +117,12 @@ declare ptr @ironwarp.late.static_shared(i64, i64, i64, i64) memory(none) nounwi
 declare ptr @ironwarp.late.dynamic_shared(i64) memory(none) nounwind willreturn
 declare i64 @ironwarp.late.context_word(i64) memory(none) nounwind willreturn
 declare ptr @ironwarp.late.stack_floor() memory(none) nounwind willreturn
+declare i1 @ironwarp.late.defer_formatting(ptr, i32, ptr, ptr) nounwind
 
+define i1 @ironwarp.defer_formatting(ptr %log, i32 %message, ptr %template, ptr %values) {
+  %v = call i1 @ironwarp.late.defer_formatting(ptr %log, i32 %message, ptr %template, ptr %values)
+  ret i1 %v
+}
 define ptr @ironwarp.stack_floor() { %v = call ptr @ironwarp.late.stack_floor()  ret ptr %v }
 define ptr @ironwarp.static_shared(i64 %low, i64 %high, i64 %size, i64 %align) {
   %v = call ptr @ironwarp.late.static_shared(i64 %low, i64 %high, i64 %size, i64 %align)
@@ -117,4 +135,44 @@ define ptr @ironwarp.dynamic_shared(i64 %align) {
 define i64 @ironwarp.context_word(i64 %index) {
   %v = call i64 @ironwarp.late.context_word(i64 %index)
   ret i64 %v
+}
+
+; `half`'s types, which hold their bits.
+
+define i16 @ironwarp.f16.from_f32(float %a) { %r = fptrunc float %a to half  %v = bitcast half %r to i16  ret i16 %v }
+define float @ironwarp.f16.to_f32(i16 %a) { %x = bitcast i16 %a to half  %v = fpext half %x to float  ret float %v }
+define i16 @ironwarp.f16.add(i16 %a, i16 %b) {
+  %x = bitcast i16 %a to half  %y = bitcast i16 %b to half  %r = fadd half %x, %y
+  %v = bitcast half %r to i16  ret i16 %v
+}
+define i16 @ironwarp.f16.sub(i16 %a, i16 %b) {
+  %x = bitcast i16 %a to half  %y = bitcast i16 %b to half  %r = fsub half %x, %y
+  %v = bitcast half %r to i16  ret i16 %v
+}
+define i16 @ironwarp.f16.mul(i16 %a, i16 %b) {
+  %x = bitcast i16 %a to half  %y = bitcast i16 %b to half  %r = fmul half %x, %y
+  %v = bitcast half %r to i16  ret i16 %v
+}
+define i16 @ironwarp.f16.div(i16 %a, i16 %b) {
+  %x = bitcast i16 %a to half  %y = bitcast i16 %b to half  %r = fdiv half %x, %y
+  %v = bitcast half %r to i16  ret i16 %v
+}
+
+define i16 @ironwarp.bf16.from_f32(float %a) { %r = fptrunc float %a to bfloat  %v = bitcast bfloat %r to i16  ret i16 %v }
+define float @ironwarp.bf16.to_f32(i16 %a) { %x = bitcast i16 %a to bfloat  %v = fpext bfloat %x to float  ret float %v }
+define i16 @ironwarp.bf16.add(i16 %a, i16 %b) {
+  %x = bitcast i16 %a to bfloat  %y = bitcast i16 %b to bfloat  %r = fadd bfloat %x, %y
+  %v = bitcast bfloat %r to i16  ret i16 %v
+}
+define i16 @ironwarp.bf16.sub(i16 %a, i16 %b) {
+  %x = bitcast i16 %a to bfloat  %y = bitcast i16 %b to bfloat  %r = fsub bfloat %x, %y
+  %v = bitcast bfloat %r to i16  ret i16 %v
+}
+define i16 @ironwarp.bf16.mul(i16 %a, i16 %b) {
+  %x = bitcast i16 %a to bfloat  %y = bitcast i16 %b to bfloat  %r = fmul bfloat %x, %y
+  %v = bitcast bfloat %r to i16  ret i16 %v
+}
+define i16 @ironwarp.bf16.div(i16 %a, i16 %b) {
+  %x = bitcast i16 %a to bfloat  %y = bitcast i16 %b to bfloat  %r = fdiv bfloat %x, %y
+  %v = bitcast bfloat %r to i16  ret i16 %v
 }

@@ -1,8 +1,11 @@
 //! Finds NVIDIA's maths library.
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    files::children,
+};
 use std::{
-    env, fs,
+    env,
     path::{Path, PathBuf},
 };
 
@@ -38,11 +41,4 @@ fn candidates() -> impl Iterator<Item = PathBuf> {
         .flat_map(|prefix| children(&prefix.join("lib")))
         .flat_map(|python| children(&python.join("site-packages/nvidia")));
     toolkits.chain(wheels).map(|root| root.join("nvvm").join(FILE))
-}
-
-fn children(directory: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        fs::read_dir(directory).into_iter().flatten().flatten().map(|e| e.path()).collect();
-    paths.sort();
-    paths
 }

@@ -5,20 +5,23 @@
 
 mod cargo;
 mod dependencies;
+mod kernel_crate;
 mod libdevice;
 mod libm;
 mod maths;
 mod replace;
 mod sysroot;
+mod x86;
 
+pub(crate) use kernel_crate::KernelCrate;
 pub use libdevice::LIBDEVICE_VARIABLES;
 pub(crate) use maths::{is_maths_library, library_used_by};
-pub(crate) use replace::{CALLED_BY_LOWERING, runtime_symbol};
+pub(crate) use replace::{is_called_by_lowering, runtime_symbol};
 
 use crate::{
     error::Result,
     invocation::Invocation,
-    llvm::{Linkage, Module, TargetMachine},
+    llvm::{Context, Linkage, Module, TargetMachine},
     symbol,
 };
 use dependencies::Dependencies;
@@ -50,15 +53,11 @@ pub(crate) struct Linker<'a, 'c> {
     invocation: &'a Invocation,
     crates: &'a [PathBuf],
     module: Module<'c>,
+    kernel_crate: KernelCrate,
     sysroot: Sysroot,
     dependencies: Dependencies<'a>,
     /// Symbols that have been looked for and not found.
     absent: HashSet<String>,
-}
-
-/// Opens the crate that holds the kernels, so that only what `find` makes a root is linked.
-pub(crate) fn prepare(module: &mut Module<'_>) {
-    offer(module, Provenance::Replay);
 }
 
 /// Where a library's bitcode comes from.
@@ -85,39 +84,41 @@ fn offer(library: &mut Module<'_>, provenance: Provenance) {
 
 impl<'a, 'c> Linker<'a, 'c> {
     pub(crate) fn new(
-        kernel_crate: Module<'c>,
+        context: &'c Context,
         machine: &'a TargetMachine,
         invocation: &'a Invocation,
         crates: &'a [PathBuf],
+        kernel_crate: KernelCrate,
     ) -> Result<Self> {
-        let module = kernel_crate.context().parse(include_str!("intrinsics.ll"))?;
+        let module = context.parse(include_str!("intrinsics.ll"))?;
         machine.retarget(&module);
-        module
-            .functions()
-            .filter(|f| !f.is_declaration())
-            .for_each(|f| f.add_attribute("alwaysinline"));
+        for function in module.functions().filter(|function| !function.is_declaration()) {
+            function.add_attribute("alwaysinline");
+        }
         let (sysroot, others) = crates.iter().cloned().partition(|path| sysroot::contains(path));
-        let mut linker = Self {
+        let (sysroot, dependencies) =
+            (Sysroot::new(sysroot), Dependencies::new(invocation, others));
+        Ok(Self {
             machine,
             invocation,
             crates,
             module,
-            sysroot: Sysroot::new(sysroot),
-            dependencies: Dependencies::new(invocation, others),
+            kernel_crate,
+            sysroot,
+            dependencies,
             absent: HashSet::new(),
-        };
-        replace::export_runtime(&kernel_crate);
-        linker.add(kernel_crate)?;
-        Ok(linker)
+        })
     }
 
-    pub(crate) fn finish(mut self) -> Result<Program<'c>> {
+    /// Links what the roots of these units reach.
+    pub(crate) fn link(mut self, units: Vec<Module<'c>>) -> Result<Program<'c>> {
+        let our_assembly = assembly(&self.module);
+        units.iter().for_each(replace::export_runtime);
+        self.add(units)?;
         self.resolve(FOLD)?;
-        let instructions = self.module.functions().flat_map(|function| function.instructions());
-        let templates = instructions.filter_map(|instruction| instruction.callee()?.as_assembly());
-        let host_assembly = templates.filter(|template| !template.is_empty()).collect();
+        let host_assembly = &assembly(&self.module) - &our_assembly;
         if let Some(library) = maths::library_for(&self.module, self.invocation, self.crates)? {
-            self.add(library)?;
+            self.add(vec![library])?;
             // Nothing is inlined, so that each kernel can be seen to use the library or not.
             self.resolve("globaldce")?;
         }
@@ -125,12 +126,13 @@ impl<'a, 'c> Linker<'a, 'c> {
         Ok(Program { module: self.module, findings })
     }
 
-    fn add(&mut self, library: Module<'c>) -> Result<()> {
-        self.machine.retarget(&library);
-        self.module.link(library)?;
+    fn add(&mut self, libraries: Vec<Module<'c>>) -> Result<()> {
+        libraries.iter().for_each(|library| self.machine.retarget(library));
+        libraries.into_iter().try_for_each(|library| self.module.link(library))?;
         self.machine.run(&mut self.module, DROP_UNWINDING)?;
         adapt_to_gpu(&self.module);
-        replace::redirect(&self.module)
+        replace::redirect(&self.module)?;
+        x86::lower(self.machine, &mut self.module)
     }
 
     /// Links libraries until none defines a symbol that is still undefined after `passes`.
@@ -142,33 +144,42 @@ impl<'a, 'c> Linker<'a, 'c> {
                 .map(|global| global.name())
                 .filter(|name| !is_provided_later(name) && !self.absent.contains(name))
                 .collect();
-            match self.library_defining(&wanted)? {
-                Some(library) => self.add(library)?,
-                None => {
-                    self.absent.extend(wanted);
-                    return Ok(());
-                }
+            let libraries = self.libraries_defining(&wanted)?;
+            if libraries.is_empty() {
+                self.absent.extend(wanted);
+                return Ok(());
             }
+            self.add(libraries)?;
         }
     }
 
-    fn library_defining(&mut self, wanted: &[String]) -> Result<Option<Module<'c>>> {
-        if wanted.is_empty() {
-            return Ok(None);
-        }
+    /// `std` comes last, as its libraries are the slowest to open and the others add to their share.
+    fn libraries_defining(&mut self, wanted: &[String]) -> Result<Vec<Module<'c>>> {
         let context = self.module.context();
-        let found = match self.sysroot.library_defining(context, wanted)? {
-            Some(library) => Some((library, Provenance::Optimised)),
+        let units = self.kernel_crate.defining(context, wanted)?;
+        if !units.is_empty() || wanted.is_empty() {
+            return Ok(units);
+        }
+        let (of_std, others): (Vec<_>, Vec<_>) =
+            wanted.iter().cloned().partition(|it| self.sysroot.defines(it));
+        let found = match self.dependencies.library_defining(context, &others)? {
+            Some(library) => Some((library, Provenance::Replay)),
             None => self
-                .dependencies
-                .library_defining(context, wanted)?
-                .map(|l| (l, Provenance::Replay)),
+                .sysroot
+                .library_defining(context, &of_std)?
+                .map(|it| (it, Provenance::Optimised)),
         };
-        Ok(found.map(|(mut library, provenance)| {
+        Ok(Vec::from_iter(found.map(|(mut library, provenance)| {
             offer(&mut library, provenance);
             library
-        }))
+        })))
     }
+}
+
+/// The templates of a module's inline assembly.
+fn assembly(module: &Module<'_>) -> HashSet<String> {
+    let instructions = module.functions().flat_map(|function| function.instructions());
+    instructions.filter_map(|instruction| instruction.callee()?.as_assembly()).collect()
 }
 
 /// Whether LLVM, the maths library or a later stage gives this symbol its meaning.

@@ -12,6 +12,7 @@ use object::{
     read::archive::{ArchiveFile, ArchiveOffset},
 };
 use std::{
+    cell::OnceCell,
     collections::HashMap,
     fs::File,
     path::{Path, PathBuf},
@@ -25,7 +26,7 @@ pub(super) fn contains(path: &Path) -> bool {
 pub(super) struct Sysroot {
     libraries: Vec<PathBuf>,
     /// Each symbol's library and archive member. Built when first needed.
-    index: Option<HashMap<String, (usize, u64)>>,
+    index: OnceCell<HashMap<String, (usize, u64)>>,
 }
 
 impl Sysroot {
@@ -34,23 +35,30 @@ impl Sysroot {
         // Its functions are those that a back end may call, and are the host's machine code.
         let libraries =
             libraries.filter(|path| !path.to_string_lossy().contains("compiler_builtins"));
-        Self { libraries: libraries.collect(), index: None }
+        Self { libraries: libraries.collect(), index: OnceCell::new() }
     }
 
-    pub(super) fn library_defining<'c>(
-        &mut self,
-        context: &'c Context,
-        wanted: &[String],
-    ) -> Result<Option<Module<'c>>> {
-        let index = self.index.get_or_insert_with(|| {
+    fn index(&self) -> &HashMap<String, (usize, u64)> {
+        self.index.get_or_init(|| {
             let libraries = self.libraries.iter().enumerate();
             libraries
                 .flat_map(|(number, path)| {
                     symbols(path).into_iter().map(move |(name, member)| (name, (number, member)))
                 })
                 .collect()
-        });
-        for &(library, member) in wanted.iter().filter_map(|name| index.get(name)) {
+        })
+    }
+
+    pub(super) fn defines(&self, symbol: &str) -> bool {
+        self.index().contains_key(symbol)
+    }
+
+    pub(super) fn library_defining<'c>(
+        &self,
+        context: &'c Context,
+        wanted: &[String],
+    ) -> Result<Option<Module<'c>>> {
+        for &(library, member) in wanted.iter().filter_map(|name| self.index().get(name)) {
             let path = &self.libraries[library];
             let file = File::open(path).map_err(Error::io("read", path))?;
             if let Some(bitcode) = member_bitcode(&ReadCache::new(file), member) {

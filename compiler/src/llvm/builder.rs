@@ -40,12 +40,11 @@ impl<'m> Builder<'m> {
         })
     }
 
-    /// `base` must not be a constant.
-    pub(crate) fn offset(&self, base: Value<'m>, bytes: i64) -> Instruction<'m> {
+    pub(crate) fn offset(&self, base: Value<'m>, bytes: i64) -> Value<'m> {
         let context = self.module.context;
         let index = self.module.const_int(context.int(64), bytes.cast_unsigned());
         // SAFETY: the builder and the values are live, and there is one index.
-        self.built(unsafe {
+        Value::new(self.module, unsafe {
             ffi::BuildGEP2(self.raw, context.int(8).raw, base.raw, &index.raw, 1, UNNAMED)
         })
     }

@@ -68,6 +68,8 @@ api! {
     fn ContextSetDiagnosticHandler(context: Context, handler: DiagnosticHandler, state: *mut c_void);
     fn GetDiagInfoDescription(diagnostic: Diagnostic) -> Message;
     fn GetDiagInfoSeverity(diagnostic: Diagnostic) -> c_int;
+    fn InstallFatalErrorHandler(handler: unsafe extern "C" fn(Text));
+    fn ResetFatalErrorHandler();
     fn DisposeMessage(message: Message);
     fn GetErrorMessage(error: Error) -> Message;
     fn DisposeErrorMessage(message: Message);
@@ -128,6 +130,7 @@ api! {
     fn PointerTypeInContext(context: Context, space: c_uint) -> Type;
     fn ArrayType2(element: Type, len: u64) -> Type;
     fn FunctionType(result: Type, parameters: *const Type, count: c_uint, variadic: Bool) -> Type;
+    fn PrintTypeToString(of: Type) -> Message;
     fn GetTypeKind(of: Type) -> c_int;
     fn GetPointerAddressSpace(of: Type) -> c_uint;
     fn GetIntTypeWidth(of: Type) -> c_uint;
@@ -145,6 +148,8 @@ api! {
     fn GetNumOperands(user: Value) -> c_int;
     fn GetOperand(user: Value, index: c_uint) -> Value;
     fn SetOperand(user: Value, index: c_uint, value: Value);
+    fn ConstNull(of: Type) -> Value;
+    fn IsConstant(value: Value) -> Bool;
     fn GetUndef(of: Type) -> Value;
     fn ConstInt(of: Type, value: u64, sign_extend: Bool) -> Value;
     fn ConstIntGetZExtValue(constant: Value) -> u64;
@@ -189,6 +194,8 @@ api! {
     fn GetInstructionParent(instruction: Value) -> Block;
     fn GetInstructionOpcode(instruction: Value) -> c_int;
     fn InstructionEraseFromParent(instruction: Value);
+    fn InstructionClone(instruction: Value) -> Value;
+    fn GetGEPSourceElementType(offset: Value) -> Type;
     fn GetAllocatedType(alloca: Value) -> Type;
     fn GetCalledFunctionType(call: Value) -> Type;
     fn GetCalledValue(call: Value) -> Value;
@@ -202,6 +209,10 @@ api! {
 
     fn CreateBuilderInContext(context: Context) -> Builder;
     fn DisposeBuilder(builder: Builder);
+    fn AppendBasicBlockInContext(context: Context, function: Value, name: Text) -> Block;
+    fn PositionBuilderAtEnd(builder: Builder, block: Block);
+    fn InsertIntoBuilder(builder: Builder, instruction: Value);
+    fn BuildRet(builder: Builder, value: Value) -> Value;
     fn PositionBuilderBefore(builder: Builder, instruction: Value);
     fn BuildCall2(
         builder: Builder, of: Type, callee: Value, arguments: *const Value, count: c_uint, name: Text

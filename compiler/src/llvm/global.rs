@@ -14,8 +14,8 @@ pub(crate) enum AddressSpace {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Linkage {
-    /// Always linked and kept.
-    External = 0,
+    /// Always linked and kept. Several modules may define it alike.
+    Root = 6,
     /// Linked if something needs it, and deleted when nothing does.
     OnDemand = 3,
     /// Invisible to other modules.
@@ -182,22 +182,31 @@ impl<'m> Variable<'m> {
     }
 
     pub(crate) fn define_constant(self, constant: Value<'m>) {
-        self.set_linkage(Linkage::Internal);
-        // SAFETY: it is a variable, and the constant is live.
-        unsafe {
-            ffi::SetInitializer(self.raw, constant.raw);
-            ffi::SetGlobalConstant(self.raw, 1);
-        }
+        self.define(constant);
+        self.make_constant();
     }
 
     /// Defines it with contents that the optimiser may assume nothing about.
     pub(crate) fn define_unspecified(self) {
+        self.define(self.module.undefined(self.value_type()));
+        self.set_externally_initialized(true);
+    }
+
+    fn define(self, contents: Value<'m>) {
         self.set_linkage(Linkage::Internal);
-        // SAFETY: it is a variable, and the constant has its type.
-        unsafe {
-            ffi::SetInitializer(self.raw, self.module.undefined(self.value_type()).raw);
-            ffi::SetExternallyInitialized(self.raw, 1);
-        }
+        // SAFETY: it is a variable, and the constant is live.
+        unsafe { ffi::SetInitializer(self.raw, contents.raw) }
+    }
+
+    pub(crate) fn make_constant(self) {
+        self.set_externally_initialized(false);
+        // SAFETY: it is a variable.
+        unsafe { ffi::SetGlobalConstant(self.raw, 1) }
+    }
+
+    pub(crate) fn set_externally_initialized(self, external: bool) {
+        // SAFETY: it is a variable.
+        unsafe { ffi::SetExternallyInitialized(self.raw, external.into()) }
     }
 
     pub(crate) fn is_shared(self) -> bool {

@@ -1,7 +1,7 @@
 //! Instructions.
 
 use super::{
-    Context, Function, Global, Type, Value, ffi,
+    Context, Function, Global, Module, Type, Value, ffi,
     global::{FUNCTION_INDEX, attribute, attribute_kind},
 };
 
@@ -19,6 +19,8 @@ pub(crate) enum Opcode {
     Offset,
     Alloca,
     Load,
+    Store,
+    IntToPointer,
     Branch,
     /// `call`, `invoke` or `callbr`.
     Call,
@@ -55,6 +57,8 @@ impl<'m> Instruction<'m> {
             25 => Opcode::Xor,
             8 | 29 => Opcode::Offset,
             26 => Opcode::Alloca,
+            28 => Opcode::Store,
+            40 => Opcode::IntToPointer,
             27 => Opcode::Load,
             2 => Opcode::Branch,
             5 | 45 | 67 => Opcode::Call,
@@ -89,12 +93,55 @@ impl<'m> Instruction<'m> {
             .then(|| Type::new(unsafe { ffi::GetCalledFunctionType(self.raw) }))
     }
 
-    /// The stack that it takes, with room for alignment, if it is an `alloca`.
+    /// The stack that it takes, if it is an `alloca`.
     pub(crate) fn allocated_bytes(self) -> Option<usize> {
         // SAFETY: it is an `alloca`.
-        let (of, align) = (self.opcode() == Opcode::Alloca)
-            .then(|| unsafe { (ffi::GetAllocatedType(self.raw), ffi::GetAlignment(self.raw)) })?;
-        Some(self.module.undefined(Type::new(of)).size() + align as usize)
+        let of = (self.opcode() == Opcode::Alloca)
+            .then(|| unsafe { ffi::GetAllocatedType(self.raw) })?;
+        Some(self.module.undefined(Type::new(of)).size())
+    }
+
+    pub(crate) fn alignment(self) -> u32 {
+        assert!(matches!(self.opcode(), Opcode::Alloca | Opcode::Load | Opcode::Store));
+        // SAFETY: these have an alignment.
+        unsafe { ffi::GetAlignment(self.raw) }
+    }
+
+    /// The bytes that it adds, if it is a `getelementptr` with one constant index.
+    pub(crate) fn constant_offset(self) -> Option<usize> {
+        let [base, index] = self.operands().collect::<Vec<_>>()[..] else { return None };
+        let is_pointer =
+            self.opcode() == Opcode::Offset && base.ty() == self.module.context.pointer();
+        // SAFETY: it is a `getelementptr`.
+        let element = is_pointer.then(|| unsafe { ffi::GetGEPSourceElementType(self.raw) })?;
+        self.module.undefined(Type::new(element)).size().checked_mul(index.as_int()? as usize)
+    }
+
+    /// Defines a function in `module` that takes this instruction's operands, and does what it does.
+    /// It must not be a call or refer to a block.
+    pub(crate) fn outline<'other>(
+        self,
+        module: &'other Module<'_>,
+        name: &str,
+    ) -> Function<'other> {
+        let parameters: Vec<_> = self.operands().map(Value::ty).collect();
+        let function = module.function_or_declare(name, self.ty().returned_by(&parameters));
+        function.add_attribute("alwaysinline");
+        // SAFETY: the copy is given the function's own parameters, and is then put in its block.
+        unsafe {
+            let copy = ffi::InstructionClone(self.raw);
+            (0..)
+                .zip(function.parameters())
+                .for_each(|(index, it)| ffi::SetOperand(copy, index, it.raw));
+            let builder = ffi::CreateBuilderInContext(module.context.raw);
+            let block =
+                ffi::AppendBasicBlockInContext(module.context.raw, function.raw, c"".as_ptr());
+            ffi::PositionBuilderAtEnd(builder, block);
+            ffi::InsertIntoBuilder(builder, copy);
+            ffi::BuildRet(builder, if self.ty().is_void() { ffi::Value(ffi::NULL) } else { copy });
+            ffi::DisposeBuilder(builder);
+        }
+        function
     }
 
     pub(crate) fn set_operand(self, index: usize, value: Value<'m>) {
@@ -103,9 +150,15 @@ impl<'m> Instruction<'m> {
         unsafe { ffi::SetOperand(self.raw, index as u32, value.raw) }
     }
 
-    /// Hands its uses to `new`, and has it erased before the module is next transformed.
+    /// Hands its uses to `new`, and retires it.
     pub(crate) fn replace_with(self, new: Value<'m>) {
         self.replace_uses_with(new);
+        self.retire();
+    }
+
+    /// Has it erased before the module is next transformed.
+    pub(crate) fn retire(self) {
+        assert!(self.users().is_empty(), "`{}` is still used", self.0);
         self.module.retired.borrow_mut().insert(self.raw);
     }
 

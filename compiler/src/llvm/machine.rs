@@ -2,12 +2,26 @@
 
 use super::{LlvmError, Module, Result, c_string, copy_bytes, ffi, take_message};
 use ironwarp_abi::ComputeCapability;
-use std::{ffi::CStr, ptr, sync::Once};
+use std::{cell::RefCell, ffi::CStr, process, ptr, sync::Once};
 
 const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
 
-/// PTX 7.4, which drivers since CUDA 11.4 load.
-const PTX_VERSION: &CStr = c"+ptx74";
+/// The lowest PTX version that will do: 7.4, which drivers since CUDA 11.4 load, or the generation's first.
+fn ptx_version(generation: ComputeCapability) -> &'static CStr {
+    if generation.major < 9 { c"+ptx74" } else { c"+ptx78" }
+}
+
+thread_local! {
+    /// What to say if the back end, which has no way to return some errors, ends the process.
+    static LAST_WORDS: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+unsafe extern "C" fn say_last_words(reason: ffi::Text) {
+    // SAFETY: LLVM passes a C string.
+    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
+    LAST_WORDS.with_borrow(|words| eprintln!("error: {words}\n  LLVM says: {reason}"));
+    process::exit(1);
+}
 
 pub(crate) struct TargetMachine {
     raw: ffi::Machine,
@@ -32,7 +46,7 @@ impl TargetMachine {
             if ffi::GetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error) != 0 {
                 return Err(LlvmError(take_message(error)));
             }
-            let (triple, features) = (TRIPLE.as_ptr(), PTX_VERSION.as_ptr());
+            let (triple, features) = (TRIPLE.as_ptr(), ptx_version(generation).as_ptr());
             let raw =
                 ffi::CreateTargetMachine(target, triple, cpu.as_ptr(), features, AGGRESSIVE, 0, 0);
             Ok(Self { raw })
@@ -78,12 +92,16 @@ impl TargetMachine {
         module.context.check(0, String::new())
     }
 
-    pub(crate) fn emit_ptx(&self, mut module: Module<'_>) -> Result<String> {
+    pub(crate) fn emit_ptx(&self, mut module: Module<'_>, last_words: String) -> Result<String> {
         const ASSEMBLY: i32 = 0;
         module.verify()?;
+        LAST_WORDS.set(last_words);
         let (mut buffer, mut error) = (ffi::Buffer(ffi::NULL), ptr::null_mut());
         // SAFETY: the module is valid, and the buffer is read only if it was set.
         let (failed, message, ptx) = unsafe {
+            // This displaces rustc's handler for good, which only rewords LLVM's own message.
+            ffi::ResetFatalErrorHandler();
+            ffi::InstallFatalErrorHandler(say_last_words);
             let failed = ffi::TargetMachineEmitToMemoryBuffer(
                 self.raw,
                 module.raw,
@@ -91,6 +109,7 @@ impl TargetMachine {
                 &mut error,
                 &mut buffer,
             );
+            ffi::ResetFatalErrorHandler();
             let mut ptx = Vec::new();
             if !buffer.0.is_null() {
                 ptx = copy_bytes(ffi::GetBufferStart(buffer), ffi::GetBufferSize(buffer));

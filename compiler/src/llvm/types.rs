@@ -32,6 +32,7 @@ impl Type<'_> {
     const FLOAT: i32 = 2;
     const DOUBLE: i32 = 3;
     const INTEGER: i32 = 8;
+    const BFLOAT: i32 = 18;
 
     pub(super) fn new(raw: ffi::Type) -> Self {
         Self { raw, context: PhantomData }
@@ -40,6 +41,10 @@ impl Type<'_> {
     fn kind(self) -> i32 {
         // SAFETY: the type is live.
         unsafe { ffi::GetTypeKind(self.raw) }
+    }
+
+    pub(crate) fn is_bfloat(self) -> bool {
+        self.kind() == Self::BFLOAT
     }
 
     pub(crate) fn is_void(self) -> bool {
@@ -66,5 +71,12 @@ impl Type<'_> {
         let (start, count) = (parameters.as_ptr().cast(), parameters.len() as u32);
         // SAFETY: the types are live, and `Type` is a transparent wrapper.
         Self::new(unsafe { ffi::FunctionType(self.raw, start, count, 0) })
+    }
+}
+
+impl std::fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // SAFETY: the type is live.
+        f.write_str(&unsafe { super::take_message(ffi::PrintTypeToString(self.raw)) })
     }
 }

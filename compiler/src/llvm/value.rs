@@ -36,6 +36,11 @@ impl Module<'_> {
         Value::new(self, unsafe { ffi::ConstInt(of.raw, value, 0) })
     }
 
+    pub(crate) fn zero(&self, of: Type<'_>) -> Value<'_> {
+        // SAFETY: the type is live.
+        Value::new(self, unsafe { ffi::ConstNull(of.raw) })
+    }
+
     pub(crate) fn undefined(&self, of: Type<'_>) -> Value<'_> {
         // SAFETY: the type is live.
         Value::new(self, unsafe { ffi::GetUndef(of.raw) })
@@ -74,6 +79,12 @@ impl<'m> Value<'m> {
             24 => ValueKind::Instruction,
             _ => ValueKind::Other,
         }
+    }
+
+    /// Whether it is known before the program runs, as the address of any global is.
+    pub(crate) fn is_constant(self) -> bool {
+        // SAFETY: the value is live.
+        unsafe { ffi::IsConstant(self.raw) != 0 }
     }
 
     pub(crate) fn as_function(self) -> Option<Function<'m>> {

@@ -1,10 +1,13 @@
-//! Gives atomic operations their scope and their ordering.
+//! Gives atomic operations their scope and their ordering, and lets them work on a thread's stack.
 
-use crate::llvm::{Builder, Module, Opcode, Ordering};
+use crate::{
+    error::Result,
+    llvm::{Builder, Instruction, Module, Opcode, Ordering, TargetMachine, Value},
+};
+use std::fmt::Write;
 
-pub(crate) fn lower(module: &Module<'_>) {
-    let instructions = module.functions().flat_map(|function| function.instructions());
-    for instruction in instructions.filter(|instruction| instruction.is_atomic()) {
+pub(crate) fn lower(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
+    for instruction in atomics(module) {
         instruction.limit_scope_to_device();
         // The back end keeps the ordering of loads, stores and exchanges, but drops an update's.
         if instruction.opcode() == Opcode::AtomicUpdate {
@@ -16,5 +19,82 @@ pub(crate) fn lower(module: &Module<'_>) {
                 Builder::after(instruction).device_fence(Ordering::Acquire);
             }
         }
+    }
+    guard_local_memory(machine, module)
+}
+
+fn instructions<'m>(module: &'m Module<'_>) -> impl Iterator<Item = Instruction<'m>> {
+    module.functions().flat_map(|function| function.instructions())
+}
+
+fn atomics<'m>(module: &'m Module<'_>) -> Vec<Instruction<'m>> {
+    instructions(module).filter(|instruction| instruction.is_atomic()).collect()
+}
+
+/// An atomic instruction on local memory is illegal, and ruins the context. No other thread can see
+/// that memory, so an operation that may meet it tests the address, and then uses plain ones.
+fn guard_local_memory(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
+    if !instructions(module).any(|instruction| instruction.opcode() == Opcode::Alloca) {
+        return Ok(());
+    }
+    let mut plain = module.context().parse("")?;
+    let mut dispatchers = String::new();
+    for (number, atomic) in atomics(module).into_iter().enumerate() {
+        let at = usize::from(atomic.opcode() == Opcode::Store);
+        if !atomic.operand(at).is_some_and(may_be_local) {
+            continue;
+        }
+        atomic.outline(&plain, &format!("plain{number}"));
+        let signature = atomic.outline(module, &format!("atomic{number}")).value_type();
+        let dispatcher = module.function_or_declare(&format!("dispatch{number}"), signature);
+        let operands: Vec<_> = atomic.operands().collect();
+        atomic.replace_with(Builder::before(atomic).call(dispatcher, &operands).value());
+
+        let ty = atomic.ty();
+        let parameters: Vec<_> =
+            operands.iter().enumerate().map(|(i, it)| format!("{} %p{i}", it.ty())).collect();
+        let parameters = parameters.join(", ");
+        let branch = |name: &str| match ty.is_void() {
+            true => format!("{name}: call void @{name}{number}({parameters})  ret void"),
+            false => format!(
+                "{name}: %{name}.r = call {ty} @{name}{number}({parameters})  ret {ty} %{name}.r"
+            ),
+        };
+        _ = writeln!(
+            dispatchers,
+            "declare {ty} @plain{number}({parameters})  declare {ty} @atomic{number}({parameters})
+            define {ty} @dispatch{number}({parameters}) alwaysinline {{
+              %is_local = call i1 @llvm.nvvm.isspacep.local(ptr %p{at})
+              br i1 %is_local, label %plain, label %atomic
+              {}  {}
+            }}",
+            branch("plain"),
+            branch("atomic"),
+        );
+    }
+    machine.retarget(&plain);
+    machine.run(&mut plain, "function(lower-atomic)")?;
+    let dispatchers = module.context().parse(&dispatchers)?;
+    machine.retarget(&dispatchers);
+    module.link(plain)?;
+    Ok(module.link(dispatchers)?)
+}
+
+/// False if the address is plainly in a buffer, in shared memory or in the hidden argument's memory.
+fn may_be_local(address: Value<'_>) -> bool {
+    match address.as_instruction() {
+        Some(offset) if offset.opcode() == Opcode::Offset => {
+            offset.operand(0).is_none_or(may_be_local)
+        }
+        Some(other) => {
+            let is_late = |value: Value<'_>| {
+                let callee = value.as_instruction().and_then(Instruction::callee);
+                callee.is_some_and(|callee| callee.name().starts_with("ironwarp.late."))
+            };
+            !(is_late(address)
+                || other.opcode() == Opcode::IntToPointer && other.operands().all(is_late))
+        }
+        // Only the entry's parameters have this name.
+        None => !address.is_constant() && !address.name().starts_with(super::entry::ADDRESS),
     }
 }

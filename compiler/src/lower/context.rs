@@ -1,4 +1,4 @@
-//! Lets every function read the launch's hidden argument.
+//! Connects a kernel to what its launch provides: the hidden argument and the driver's heap.
 
 use super::late_calls;
 use crate::{
@@ -6,6 +6,7 @@ use crate::{
     llvm::{AddressSpace, Builder, Function, Instruction, Value, Variable},
 };
 use ironwarp_abi::LaunchContext;
+use std::mem::offset_of;
 
 pub(crate) fn lower(entry: Function<'_>) -> Result<()> {
     let parameters = entry.parameters();
@@ -16,7 +17,18 @@ pub(crate) fn lower(entry: Function<'_>) -> Result<()> {
     for (call, [index]) in late_calls(entry.module(), "context_word")? {
         words[index as usize].replace(call);
     }
+    for name in ["malloc", "free"] {
+        let late = entry.module().function(&format!("ironwarp.late.{name}"));
+        late.inspect(|function| function.set_name(name));
+    }
     Ok(())
+}
+
+/// Whether the lowered entry reads the context's `output`.
+pub(crate) fn uses_output(entry: Function<'_>) -> bool {
+    let parameters = entry.parameters();
+    let first = parameters.len() - LaunchContext::WORDS;
+    !parameters[first + offset_of!(LaunchContext, output) / 8].users().is_empty()
 }
 
 /// A value that the entry has from its start, and that is the same in every thread.

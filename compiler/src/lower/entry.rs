@@ -22,6 +22,9 @@ pub(crate) fn add(machine: &TargetMachine, module: &mut Module<'_>, kernel: &Ker
     Ok(())
 }
 
+/// Starts the name of each parameter that is a buffer's address.
+pub(super) const ADDRESS: &str = "ironwarp.address";
+
 const THREAD: &str = "ironwarp.thread";
 
 /// The bytes that the entry's parameters take.
@@ -45,7 +48,7 @@ fn text(kernel: &Kernel) -> String {
     for (index, Param { access, size, align, .. }) in kernel.params.iter().enumerate() {
         let (mut address, mut data) = ("null".to_owned(), format!("inttoptr (i64 {align} to ptr)"));
         if let Some(promises) = promises(*access) {
-            address = format!("%address{index}");
+            address = format!("%{ADDRESS}{index}");
             parameters.push(format!("ptr {promises} {address}"));
         }
         if *size != 0 {

@@ -2,7 +2,9 @@
 
 pub(crate) mod atomics;
 pub(crate) mod context;
+pub(crate) mod cpu_features;
 pub(crate) mod entry;
+pub(crate) mod messages;
 pub(crate) mod shared;
 pub(crate) mod stack;
 

@@ -42,7 +42,7 @@ pub(crate) fn finish(entry: Function<'_>, budget: usize) -> Result<usize> {
             let pointer = module.context().pointer();
             let save = module.function_or_declare("llvm.stacksave.p0", pointer.returned_by(&[]));
             let top = builder.call(save, &[]).value();
-            Broadcast::new(entry, "stack_floor", builder.offset(top, -(depth as i64)).value())
+            Broadcast::new(entry, "stack_floor", builder.offset(top, -(depth as i64)))
         });
         floor.replace(call);
     }
@@ -61,7 +61,10 @@ fn first_statement(function: Function<'_>) -> Instruction<'_> {
 /// An estimate, from above, of the stack that one call of a function takes.
 fn frame_bytes(function: Function<'_>) -> usize {
     let instructions = function.instructions();
-    let locals: usize = instructions.iter().filter_map(|it| it.allocated_bytes()).sum();
+    let locals: usize = instructions
+        .iter()
+        .filter_map(|it| Some(it.allocated_bytes()? + it.alignment() as usize))
+        .sum();
     locals + MAX_SPILL_BYTES.min(128 + 8 * instructions.len())
 }
 

@@ -7,6 +7,7 @@ use crate::{
     find::Kernel,
     link,
     llvm::{Builder, Instruction, Module, Opcode, TargetMachine},
+    symbol,
 };
 
 /// Inlines and folds, but assumes nothing of a variable that is never written, so that validation
@@ -21,20 +22,38 @@ pub(crate) fn simplify(
             function.instructions().into_iter().for_each(Instruction::allow_fusing);
         }
         // What leads to a panic shrinks to almost nothing here, and a call would cost registers.
-        if function.has_attribute("noreturn") {
+        // A message's parts must be in view where it is written, which is mostly in cold code.
+        let path = symbol::path(&function.name());
+        let builds_message =
+            ["<core::fmt::rt::", "<core::fmt::Arguments>::"].iter().any(|it| path.starts_with(it));
+        if function.has_attribute("noreturn") || builds_message {
             function.remove_attribute("noinline");
             function.add_attribute("alwaysinline");
             function.calls().for_each(|call| call.remove_call_attribute("noinline"));
         }
     }
-    machine.run(module, "nvvm-reflect,always-inline")?;
-    // For a GPU, LLVM never threads jumps, and so cannot see the counted loop in an iterator's
-    // `Option`s. With no target it does, and it still never copies a convergent call. Until
-    // then, the branches must not become selects.
-    let tidy = "function(sroa,early-cse,jump-threading,correlated-propagation,simplifycfg<no-speculate-blocks>,\
-                instcombine<no-verify-fixpoint>,jump-threading,correlated-propagation,simplifycfg<no-speculate-blocks>)";
-    let passes = format!("cgscc(devirt<4>(inline,{tidy})),globaldce");
+    machine.run(module, "nvvm-reflect")?;
+    tidy(module)
+}
+
+/// For a GPU, LLVM never threads jumps, and so cannot see the counted loop in an iterator's
+/// `Option`s. With no target it does, and it still never copies a convergent call. Until then, the
+/// branches must not become selects.
+pub(crate) fn tidy(module: &mut Module<'_>) -> Result<()> {
+    let threading = "jump-threading,correlated-propagation,simplifycfg<no-speculate-blocks>";
+    let each =
+        format!("function(sroa,early-cse,{threading},instcombine<no-verify-fixpoint>,{threading})");
+    let passes = format!("always-inline,cgscc(devirt<4>(inline,{each})),globaldce");
     Ok(TargetMachine::run_untargeted(module, &passes)?)
+}
+
+/// Carries constants across calls, and into whatever that lets be inlined.
+pub(crate) fn propagate(module: &mut Module<'_>) -> Result<()> {
+    for _ in 0..2 {
+        TargetMachine::run_untargeted(module, "ipsccp<no-func-spec>")?;
+        tidy(module)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {

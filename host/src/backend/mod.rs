@@ -7,7 +7,7 @@ pub(crate) mod sim;
 
 use crate::{KernelFault, Result, images::Embedded, lane::Ticket};
 use ironwarp_abi::{Geometry, RawArgument, Record};
-use std::{any::Any, sync::Arc};
+use std::{any::Any, ops::RangeInclusive, sync::Arc};
 
 /// An address on a device. The simulator's are the host's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,11 @@ pub(crate) trait Backend: Send + Sync {
 /// Freed on drop, which must wait until no queue is using it.
 pub(crate) trait Memory: Send + Sync {
     fn address(&self) -> Address;
+
+    /// Whether it held only zeros when it was allocated.
+    fn starts_zeroed(&self) -> bool {
+        false
+    }
 }
 
 /// What a copy reads and writes.
@@ -85,12 +90,6 @@ pub(crate) trait Function: Any + Send + Sync {
     fn best_block_threads(&self, shared_bytes: u32) -> Result<u32>;
 }
 
-pub(crate) struct Fault {
-    /// Of the launch that failed.
-    pub(crate) ticket: Ticket,
-    pub(crate) details: KernelFault,
-}
-
 /// Launches on a queue, and holds the first fault of those launches. Drop it only once they end.
 pub(crate) trait Launcher: Send {
     /// # Safety
@@ -105,7 +104,14 @@ pub(crate) trait Launcher: Send {
         ticket: Ticket,
     ) -> Result<()>;
 
-    fn fault(&self) -> Result<Option<Fault>>;
+    /// Prints what the launches so far have printed, waiting for them if there is any such launch.
+    fn flush_output(&mut self) -> Result<()>;
+
+    /// From the first launch that has failed to the latest.
+    fn failed(&self) -> Option<RangeInclusive<Ticket>>;
+
+    /// The fault of the first. Call it only once that launch has ended.
+    fn fault(&self) -> Result<Option<KernelFault>>;
 
     /// Call it only while no launch is running.
     fn clear_fault(&mut self);

@@ -1,8 +1,6 @@
 //! The simulator as a device. Every operation has run by the time that it returns.
 
-use super::{
-    Address, Backend, Fault, Function, Launcher, Memory, Properties, Queue, Route, downcast,
-};
+use super::{Address, Backend, Function, Launcher, Memory, Properties, Queue, Route, downcast};
 use crate::{FaultKind, KernelFault, Location, Result, images::Embedded, lane::Ticket};
 use ironwarp_abi::{Geometry, MAX_BLOCK_THREADS, RawArgument, Record};
 use ironwarp_device::MAX_ALIGN;
@@ -11,6 +9,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use std::{
     fs,
     mem::MaybeUninit,
+    ops::RangeInclusive,
     ptr,
     sync::{
         Arc,
@@ -38,7 +37,11 @@ pub(crate) fn devices(count: usize) -> Vec<Box<dyn Backend>> {
 fn host_memory() -> Option<usize> {
     let text = fs::read_to_string("/proc/meminfo").ok()?;
     let kibibytes = text.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
-    kibibytes.trim().strip_suffix(" kB")?.parse::<usize>().ok()?.checked_mul(1024)
+    let installed =
+        kibibytes.trim().strip_suffix(" kB")?.parse::<usize>().ok()?.checked_mul(1024)?;
+    let allowed =
+        fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|it| it.trim().parse().ok());
+    Some(installed.min(allowed.unwrap_or(usize::MAX)))
 }
 
 struct Simulator {
@@ -60,7 +63,7 @@ impl Backend for Simulator {
         }
         let reservation = Reservation { device: self, bytes };
         Ok(Storage::new(bytes).map(|(storage, address)| -> Box<dyn Memory> {
-            Box::new(HostMemory { address, _storage: storage, _reservation: reservation })
+            Box::new(HostMemory { address, storage, _reservation: reservation })
         }))
     }
 
@@ -111,13 +114,17 @@ impl Storage {
 
 struct HostMemory {
     address: Address,
-    _storage: Storage,
+    storage: Storage,
     _reservation: Reservation,
 }
 
 impl Memory for HostMemory {
     fn address(&self) -> Address {
         self.address
+    }
+
+    fn starts_zeroed(&self) -> bool {
+        matches!(self.storage, Storage::Mapping(_))
     }
 }
 
@@ -181,7 +188,7 @@ impl Function for HostFunction {
 }
 
 struct HostLauncher {
-    first: Option<(Ticket, KernelFault)>,
+    first: Option<(RangeInclusive<Ticket>, KernelFault)>,
 }
 
 impl Launcher for HostLauncher {
@@ -196,15 +203,26 @@ impl Launcher for HostLauncher {
         // SAFETY: the caller's promise.
         if let Err(failure) = unsafe { ironwarp_sim::run(record.entry, arguments, geometry) } {
             match &mut self.first {
-                Some((_, first)) => first.later_failures = first.later_failures.saturating_add(1),
-                None => self.first = Some((ticket, describe(record, failure))),
+                Some((tickets, first)) => {
+                    *tickets = *tickets.start()..=ticket;
+                    first.later_failures = first.later_failures.saturating_add(1);
+                }
+                None => self.first = Some((ticket..=ticket, describe(record, failure))),
             }
         }
         Ok(())
     }
 
-    fn fault(&self) -> Result<Option<Fault>> {
-        Ok(self.first.clone().map(|(ticket, details)| Fault { ticket, details }))
+    fn flush_output(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn failed(&self) -> Option<RangeInclusive<Ticket>> {
+        self.first.as_ref().map(|(tickets, _)| tickets.clone())
+    }
+
+    fn fault(&self) -> Result<Option<KernelFault>> {
+        Ok(self.first.as_ref().map(|(_, fault)| fault.clone()))
     }
 
     fn clear_fault(&mut self) {

@@ -76,6 +76,10 @@ impl<'a> Argument<'a> {
 
 mod sealed {
     pub trait Sealed {}
+    pub trait Mutable {}
+
+    impl<B: ?Sized> Mutable for &mut B {}
+    impl<T> Mutable for *mut T {}
 
     impl<B: ?Sized> Sealed for &B {}
     impl<B: ?Sized> Sealed for &mut B {}
@@ -90,7 +94,7 @@ pub trait Pointer<T>: sealed::Sealed {
 }
 
 /// What a `*mut T` parameter accepts: a mutably borrowed [`BufferMut`], or a device address.
-pub trait PointerMut<T>: Pointer<T> {}
+pub trait PointerMut<T>: Pointer<T> + sealed::Mutable {}
 
 impl<T, B: Buffer<T> + ?Sized> Pointer<T> for &B {
     fn argument(&mut self) -> Argument<'_> {

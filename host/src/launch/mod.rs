@@ -10,7 +10,7 @@ pub use builder::{Config, Count, Dims, Grid, Kernel, Launch, forall, grid};
 use crate::{
     Gpu, Result,
     lane::Lane,
-    memory::{self, Allocation, Mode, Place, Span},
+    memory::{self, Allocation, Mode, Operation, Place, Span},
     stream,
 };
 use argument::Payload;
@@ -70,7 +70,7 @@ pub unsafe fn launch(
         };
         raw.push(RawArgument { address, data: argument.data() });
     }
-    memory::submit(&lane, &spans, |ticket| {
+    memory::submit(&lane, Operation::Launch, &spans, |ticket| {
         // SAFETY: the caller's promise, and each allocation waits for its uses.
         lane.with_launcher(|launcher| unsafe { launcher.launch(function, geometry, &raw, ticket) })
     })?;

@@ -15,7 +15,7 @@ pub(crate) struct Allocation {
     /// Before the memory, so that dropping it waits for them first.
     pub(super) uses: Uses,
     /// `None` if there are no bytes, as the driver refuses to allocate none.
-    _memory: Option<Box<dyn Memory>>,
+    memory: Option<Box<dyn Memory>>,
 }
 
 /// The layout of a buffer's element.
@@ -40,7 +40,11 @@ impl Allocation {
             ),
         };
         let start = memory.as_ref().map_or(Address(MAX_ALIGN), |memory| memory.address());
-        Ok(Self { gpu, start, bytes, uses: Uses::default(), _memory: memory })
+        Ok(Self { gpu, start, bytes, uses: Uses::default(), memory })
+    }
+
+    pub(super) fn starts_zeroed(&self) -> bool {
+        self.memory.as_ref().is_none_or(|memory| memory.starts_zeroed())
     }
 
     pub(crate) fn span(&self) -> Span<'_> {

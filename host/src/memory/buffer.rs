@@ -23,7 +23,9 @@ impl<T: Element> DeviceBuffer<T> {
     /// `len` elements whose bytes are all zero, on the current device.
     pub fn zeroed(len: usize) -> Result<Self> {
         let buffer = Self::unspecified(len)?;
-        transfer::zero(&stream::default_lane(buffer.gpu())?, buffer.span())?;
+        if !buffer.allocation.starts_zeroed() {
+            transfer::zero(&stream::default_lane(buffer.gpu())?, buffer.span())?;
+        }
         Ok(buffer)
     }
 

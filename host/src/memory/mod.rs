@@ -14,6 +14,6 @@ pub use shaped::{Shaped, ShapedMut};
 pub use view::{View, ViewMut};
 
 pub(crate) use allocation::{Allocation, Span};
-pub(crate) use ordering::{Mode, submit};
+pub(crate) use ordering::{Mode, Operation, submit};
 pub(crate) use region::{Place, Region};
 pub(crate) use transfer::{download, upload};

@@ -11,7 +11,7 @@ use crate::{
 };
 use smallvec::SmallVec;
 use std::{
-    ops::Range,
+    ops::{Range, RangeInclusive},
     sync::{Arc, Mutex, PoisonError, Weak},
 };
 
@@ -22,6 +22,16 @@ pub(crate) enum Mode {
     Write,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operation {
+    /// It cannot fail once it is queued.
+    Copy,
+    Launch,
+}
+
+/// A range of one lane's tickets that covers every launch of it which some data depends on.
+type Lineage = (Arc<Lane>, RangeInclusive<Ticket>);
+
 /// All of one lane's reads, or all of its writes.
 struct Use {
     lane: Arc<Lane>,
@@ -30,11 +40,18 @@ struct Use {
     ticket: Ticket,
     /// A range that covers them all.
     bytes: Range<usize>,
+    /// The lane's launches that what it wrote depends on.
+    launches: Option<RangeInclusive<Ticket>>,
     /// A lane that already waits for `ticket`.
     follower: Weak<Lane>,
 }
 
 impl Use {
+    fn is_settled(&self) -> bool {
+        self.lane.has_completed(self.ticket)
+            && self.launches.as_ref().is_none_or(|it| !self.lane.has_failed(it))
+    }
+
     fn overlaps(&self, span: Span<'_>) -> bool {
         let other = span.range();
         self.bytes.start.max(other.start) < self.bytes.end.min(other.end)
@@ -44,48 +61,53 @@ impl Use {
 #[derive(Default)]
 pub(super) struct Uses(Mutex<Vec<Use>>);
 
-/// Operations whose fault would spoil some data.
-type Writers = SmallVec<[(Arc<Lane>, Ticket); 2]>;
+type Lineages = SmallVec<[Lineage; 4]>;
 
 impl Uses {
-    fn record(&self, lane: &Arc<Lane>, ticket: Ticket, span: Span<'_>, mode: Mode) {
+    fn record(
+        &self,
+        lane: &Arc<Lane>,
+        ticket: Ticket,
+        span: Span<'_>,
+        mode: Mode,
+        launches: Option<RangeInclusive<Ticket>>,
+    ) {
         let mut uses = lock(&self.0);
         let bytes = span.range();
-        match uses.iter_mut().find(|it| Arc::ptr_eq(&it.lane, lane) && it.mode == mode) {
-            Some(earlier) => {
-                earlier.ticket = earlier.ticket.max(ticket);
-                earlier.bytes =
-                    earlier.bytes.start.min(bytes.start)..earlier.bytes.end.max(bytes.end);
-                earlier.follower = Weak::new();
-            }
-            None => uses.push(Use {
+        let Some(earlier) =
+            uses.iter_mut().find(|it| Arc::ptr_eq(&it.lane, lane) && it.mode == mode)
+        else {
+            return uses.push(Use {
                 lane: Arc::clone(lane),
                 mode,
                 ticket,
                 bytes,
+                launches,
                 follower: Weak::new(),
-            }),
-        }
+            });
+        };
+        earlier.ticket = earlier.ticket.max(ticket);
+        earlier.bytes = earlier.bytes.start.min(bytes.start)..earlier.bytes.end.max(bytes.end);
+        earlier.launches = earlier.launches.take().into_iter().chain(launches).reduce(hull);
+        earlier.follower = Weak::new();
     }
 
-    /// Makes `lane` wait for other lanes' conflicting uses, and adds their writes to `writers`.
+    /// Makes `lane` wait for other lanes' conflicting uses, and notes what the data depends on.
     fn precede(
         &self,
         lane: &Arc<Lane>,
         span: Span<'_>,
         mode: Mode,
-        writers: &mut Writers,
+        lineages: &mut Lineages,
     ) -> Result<()> {
-        let is_foreign = |it: &Use| !Arc::ptr_eq(&it.lane, lane);
         let mut uses = lock(&self.0);
-        uses.retain(|it| !(is_foreign(it) && it.lane.is_settled(it.ticket)));
-        for earlier in uses.iter_mut().filter(|it| is_foreign(it) && it.overlaps(span)) {
-            if earlier.mode == Mode::Write {
-                writers.push((Arc::clone(&earlier.lane), earlier.ticket));
-            } else if mode == Mode::Read {
-                continue;
+        uses.retain(|it| !it.is_settled());
+        for earlier in uses.iter_mut().filter(|it| it.overlaps(span)) {
+            if let Some(launches) = earlier.launches.clone() {
+                extend(lineages, &earlier.lane, launches);
             }
-            let is_ordered = Arc::ptr_eq(&earlier.lane.queue, &lane.queue)
+            let is_ordered = (earlier.mode, mode) == (Mode::Read, Mode::Read)
+                || Arc::ptr_eq(&earlier.lane.queue, &lane.queue)
                 || earlier.lane.has_completed(earlier.ticket)
                 || earlier.follower.as_ptr() == Arc::as_ptr(lane);
             if !is_ordered {
@@ -94,6 +116,17 @@ impl Uses {
             }
         }
         Ok(())
+    }
+}
+
+fn hull(a: RangeInclusive<Ticket>, b: RangeInclusive<Ticket>) -> RangeInclusive<Ticket> {
+    *a.start().min(b.start())..=*a.end().max(b.end())
+}
+
+fn extend(lineages: &mut Lineages, lane: &Arc<Lane>, launches: RangeInclusive<Ticket>) {
+    match lineages.iter_mut().find(|(it, _)| Arc::ptr_eq(it, lane)) {
+        Some((_, known)) => *known = hull(known.clone(), launches),
+        None => lineages.push((Arc::clone(lane), launches)),
     }
 }
 
@@ -108,37 +141,41 @@ impl Drop for Uses {
 
 /// Queues an operation on `lane` after those that it conflicts with.
 ///
-/// What it writes inherits the writers of what it reads, so a fault follows the data.
+/// What it writes inherits the lineage of what it reads, so a fault follows the data.
 pub(crate) fn submit(
     lane: &Arc<Lane>,
+    operation: Operation,
     spans: &[(Span<'_>, Mode)],
     enqueue: impl FnOnce(Ticket) -> Result<()>,
 ) -> Result<Ticket> {
     if let Some((span, _)) = spans.iter().find(|(span, _)| span.allocation.gpu != lane.gpu) {
         return Err(Error::WrongDevice { expected: lane.gpu, found: span.allocation.gpu });
     }
-    let mut writers = Writers::new();
+    let mut lineages = Lineages::new();
     for &(span, mode) in spans {
-        span.allocation.uses.precede(lane, span, mode, &mut writers)?;
+        span.allocation.uses.precede(lane, span, mode, &mut lineages)?;
     }
     let ticket = lane.submit(enqueue)?;
+    if operation == Operation::Launch {
+        extend(&mut lineages, lane, ticket..=ticket);
+    }
     for &(span, mode) in spans.iter().filter(|(span, _)| span.bytes != 0) {
         let uses = &span.allocation.uses;
-        uses.record(lane, ticket, span, mode);
-        if mode == Mode::Write {
-            writers.iter().for_each(|(lane, ticket)| uses.record(lane, *ticket, span, mode));
+        uses.record(lane, ticket, span, mode, None);
+        for (lane, launches) in lineages.iter().filter(|_| mode == Mode::Write) {
+            uses.record(lane, *launches.end(), span, mode, Some(launches.clone()));
         }
     }
     Ok(ticket)
 }
 
-/// Waits for everything that writes `span`, and fails if a fault may have spoilt it.
-pub(super) fn check_writers(span: Span<'_>) -> Result<()> {
-    let mut writers: Writers = lock(&span.allocation.uses.0)
+/// Waits for the launches that `span` depends on, and fails if a fault may have spoilt it.
+pub(super) fn check_lineage(span: Span<'_>) -> Result<()> {
+    let mut lineages: Lineages = lock(&span.allocation.uses.0)
         .iter()
-        .filter(|it| it.mode == Mode::Write && it.overlaps(span))
-        .map(|it| (Arc::clone(&it.lane), it.ticket))
+        .filter(|it| it.overlaps(span))
+        .filter_map(|it| Some((Arc::clone(&it.lane), it.launches.clone()?)))
         .collect();
-    writers.sort_by_key(|(lane, _)| !lane.is_mine());
-    writers.iter().try_for_each(|(lane, ticket)| lane.check(*ticket))
+    lineages.sort_by_key(|(lane, _)| !lane.is_mine());
+    lineages.iter().try_for_each(|(lane, launches)| lane.check(launches))
 }

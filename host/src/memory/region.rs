@@ -33,7 +33,8 @@ pub(super) mod sealed {
 /// host slice, array or `Vec`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer of `{T}`",
-    note = "pass a `DeviceBuffer`, a view, or a host slice, array or `Vec` of that element type"
+    note = "pass a `DeviceBuffer`, a view, or a host slice, array or `Vec` of that element type",
+    note = "for one behind a smart pointer, write `&*pointer` or `&mut *pointer`"
 )]
 pub trait Buffer<T>: sealed::Sealed {
     #[doc(hidden)]
@@ -43,7 +44,8 @@ pub trait Buffer<T>: sealed::Sealed {
 /// Elements that a kernel or a copy can write.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a writable buffer of `{T}`",
-    note = "pass a `DeviceBuffer`, a mutable view, or a host slice, array or `Vec` of that element type"
+    note = "pass a `DeviceBuffer`, a mutable view, or a host slice, array or `Vec` of that element type",
+    note = "for one behind a smart pointer, write `&*pointer` or `&mut *pointer`"
 )]
 pub trait BufferMut<T>: Buffer<T> {
     #[doc(hidden)]

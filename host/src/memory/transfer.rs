@@ -1,6 +1,6 @@
 //! Copies. One that touches host memory has ended by the time that it returns.
 
-use super::{Mode, Place, Region, Span, ordering, submit};
+use super::{Mode, Operation, Place, Region, Span, ordering, submit};
 use crate::{Error, Result, backend::Route, lane::Lane, stream};
 use std::{mem::MaybeUninit, ptr, sync::Arc};
 
@@ -11,7 +11,7 @@ unsafe fn enqueue(lane: &Arc<Lane>, spans: &[(Span<'_>, Mode)], route: Route) ->
     let bytes = spans[0].0.bytes;
     // SAFETY: the spans are of one size, their allocations wait for their uses, and the caller's promise.
     let copy = |_| if bytes == 0 { Ok(()) } else { unsafe { lane.queue.copy(route, bytes) } };
-    let ticket = submit(lane, spans, copy)?;
+    let ticket = submit(lane, Operation::Copy, spans, copy)?;
     if matches!(route, Route::Within { .. }) { Ok(()) } else { lane.wait(ticket) }
 }
 
@@ -30,18 +30,15 @@ pub(crate) unsafe fn upload(lane: &Arc<Lane>, from: *const u8, to: Span<'_>) -> 
 /// `to` must have room for as many bytes as `from`.
 pub(crate) unsafe fn download(lane: &Arc<Lane>, from: Span<'_>, to: *mut u8) -> Result<()> {
     lane.check_all()?;
-    ordering::check_writers(from)?;
+    ordering::check_lineage(from)?;
     // SAFETY: the caller's promise.
     unsafe { enqueue(lane, &[(from, Mode::Read)], Route::Download { from: from.address(), to }) }
 }
 
 pub(super) fn zero(lane: &Arc<Lane>, span: Span<'_>) -> Result<()> {
-    if span.bytes == 0 {
-        return Ok(());
-    }
     // SAFETY: the allocation waits for its uses.
     let zero = |_| unsafe { lane.queue.zero(span.address(), span.bytes) };
-    submit(lane, &[(span, Mode::Write)], zero).map(drop)
+    submit(lane, Operation::Copy, &[(span, Mode::Write)], zero).map(drop)
 }
 
 /// A vector with room for `len` elements.

@@ -1,6 +1,6 @@
 //! What a kernel becomes: a type with its launch methods, its body and its record.
 
-use super::{Kernel, Param};
+use super::{Kernel, Param, attributes::Attributes};
 use crate::embed;
 use ironwarp_abi::Origin;
 use proc_macro2::{Span, TokenStream};
@@ -24,11 +24,7 @@ impl Kernel {
         });
         let unbounded = quote!(<#(#unbounded),*>);
         let types = generics.type_params().map(|param| &param.ident);
-        let describes_kernel = |attribute: &&syn::Attribute| {
-            attribute.path().is_ident("doc") || attribute.path().is_ident("deprecated")
-        };
-        let (docs, body_attributes): (Vec<_>, Vec<_>) = attrs.iter().partition(describes_kernel);
-        let body_attributes = body_attributes.iter().filter(|it| !it.path().is_ident("inline"));
+        let Attributes { on_type, on_all, on_body } = Attributes::sort(attrs);
         let (methods, body, record) =
             (self.methods(), self.body(&lifetimes), self.record(&generics, origin));
 
@@ -36,14 +32,15 @@ impl Kernel {
             #images
             #refusals
 
-            #(#docs)*
+            #(#on_type)*
+            #(#on_all)*
             #[allow(non_camel_case_types)]
             #vis struct #name #unbounded {
                 config: ::ironwarp::__private::Config,
                 types: ::core::marker::PhantomData<fn() -> (#(#types,)*)>,
             }
 
-            #[allow(deprecated)]
+            #(#on_all)*
             impl #unbounded ::ironwarp::__private::Kernel for #name #arguments {
                 fn configured(config: ::ironwarp::__private::Config) -> Self {
                     Self { config, types: ::core::marker::PhantomData }
@@ -54,12 +51,13 @@ impl Kernel {
                 }
             }
 
-            #[allow(dead_code, deprecated, private_bounds, clippy::multiple_bound_locations)]
+            #(#on_all)*
+            #[allow(dead_code, private_bounds, clippy::multiple_bound_locations)]
             #[allow(clippy::too_many_arguments)]
             impl #bounded #name #arguments #predicates {
                 #methods
                 #record
-                #(#body_attributes)*
+                #(#on_body)*
                 #body
             }
         }

@@ -1,5 +1,6 @@
 //! `#[kernel]`: reads the function. `expand` writes what it becomes.
 
+mod attributes;
 mod expand;
 mod options;
 mod param;
@@ -8,7 +9,10 @@ use options::Options;
 use param::Param;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident};
-use syn::{Error, FnArg, ItemFn, ReturnType, Signature, Type, parse_quote};
+use syn::{
+    Error, Generics, ItemFn, ReturnType, Signature, Type, parse_quote,
+    visit_mut::{self, VisitMut},
+};
 
 pub(crate) struct Kernel {
     function: ItemFn,
@@ -49,16 +53,23 @@ fn check_signature(signature: &Signature) -> syn::Result<()> {
     }
 }
 
-/// Turns each `impl Trait` parameter into a type parameter, as a kernel's type must name them all.
+/// Turns each `impl Trait` in a parameter into a type parameter, as a kernel's type must name them all.
 fn name_impl_traits(signature: &mut Signature) {
-    for (index, input) in signature.inputs.iter_mut().enumerate() {
-        if let FnArg::Typed(typed) = input
-            && let Type::ImplTrait(opaque) = &*typed.ty
-        {
-            let (name, bounds) =
-                (format_ident!("Impl{index}", span = opaque.impl_token.span), &opaque.bounds);
-            signature.generics.params.push(parse_quote!(#name: #bounds));
-            *typed.ty = parse_quote!(#name);
+    struct Namer<'a>(&'a mut Generics);
+
+    impl VisitMut for Namer<'_> {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            visit_mut::visit_type_mut(self, ty);
+            if let Type::ImplTrait(opaque) = ty {
+                let name =
+                    format_ident!("Impl{}", self.0.params.len(), span = opaque.impl_token.span);
+                let bounds = &opaque.bounds;
+                self.0.params.push(parse_quote!(#name: #bounds));
+                *ty = parse_quote!(#name);
+            }
         }
     }
+
+    let mut namer = Namer(&mut signature.generics);
+    signature.inputs.iter_mut().for_each(|input| namer.visit_fn_arg_mut(input));
 }

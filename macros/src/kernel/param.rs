@@ -52,6 +52,12 @@ impl Param {
                 "a kernel is a free function, and cannot take `self`",
             ));
         };
+        if let Some(cfg) = typed.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
+            return Err(Error::new_spanned(
+                cfg,
+                "a kernel's parameter cannot be conditional; put `cfg` on a struct's field",
+            ));
+        }
         let name = match &*typed.pat {
             Pat::Ident(pattern) => pattern.ident.clone(),
             _ => format_ident!("argument{index}", span = Span::mixed_site()),

@@ -2,21 +2,21 @@
 
 use super::{
     Cuda,
-    driver::{Handle, check, output},
+    driver::{Handle, output},
     queue::CudaQueue,
 };
 use crate::{
     FaultKind, KernelFault, Location, Result,
-    backend::{Address, Fault, Queue, Route},
+    backend::{Address, Queue, Route},
     lane::Ticket,
-    lock,
+    lock, message,
 };
 use cudarc::driver::sys;
-use ironwarp_abi::{self as abi, FaultRecord, FaultReport, RawText};
-use std::sync::atomic::{self, AtomicU64, Ordering};
-
-/// Longer text is cut short.
-const MAX_TEXT_BYTES: u64 = 1 << 16;
+use ironwarp_abi::{self as abi, FaultRecord, FaultReport, Log};
+use std::{
+    ops::RangeInclusive,
+    sync::atomic::{self, AtomicU64, Ordering},
+};
 
 /// A [`FaultRecord`] and its [`FaultReport`]. Their memory is never freed.
 #[derive(Clone, Copy)]
@@ -44,7 +44,9 @@ impl FaultChannel {
                 Route::Upload { from: (&raw const contents).cast(), to: Address(record as usize) };
             queue.copy(route, size_of::<FaultRecord>())?;
             queue.synchronize()?;
-            Ok(Self { record, report: Handle(host.cast()) })
+            let mut channel = Self { record, report: Handle(host.cast()) };
+            channel.clear();
+            Ok(channel)
         })
     }
 
@@ -52,60 +54,82 @@ impl FaultChannel {
         self.record
     }
 
+    /// Call it only while no launch is running.
     pub(super) fn clear(&mut self) {
-        // SAFETY: the report is live, and no launch is running.
-        unsafe { (&raw mut (*self.report.0).failures).write_volatile(0) };
+        let log = Log { cursor: AtomicU64::new(0), capacity: FaultReport::PIECES as u64 };
+        // SAFETY: the report is live, and the device is not using it.
+        unsafe {
+            (&raw mut (*self.report.0).message).write_volatile(log);
+            (&raw mut (*self.report.0).failures).write_volatile(0);
+        }
     }
 
-    pub(super) fn read(&self, device: &Cuda) -> Result<Option<Fault>> {
-        // SAFETY: the report is live, any bits are valid, and the device writes the count last.
-        let report = unsafe {
-            if (&raw const (*self.report.0).failures).read_volatile() == 0 {
-                return Ok(None);
+    pub(super) fn failed(&self) -> Option<RangeInclusive<Ticket>> {
+        let report = self.report.0;
+        // SAFETY: the report is live, and the device writes the tickets before the count.
+        unsafe {
+            if (&raw const (*report).failures).read_volatile() == 0 {
+                return None;
             }
             atomic::fence(Ordering::Acquire);
-            self.report.0.read_volatile()
+            let [first, latest] = (&raw const (*report).tickets).read_volatile();
+            Some(Ticket(first)..=Ticket(latest))
+        }
+    }
+
+    /// Call it only once the first launch that failed has ended.
+    pub(super) fn describe(&self, device: &Cuda) -> Result<KernelFault> {
+        // SAFETY: the report is live, and any bits are valid. Later launches change only counters.
+        let report = unsafe { self.report.0.read_volatile() };
+        let FaultReport {
+            line, column, position: [block, thread], details: [first, second], ..
+        } = report;
+        let record = lock(&device.kernels).get(report.kernel as usize).copied();
+        let (kind, message) = match abi::FaultKind::from_number(report.kind) {
+            Some(abi::FaultKind::OutOfBounds) => (
+                FaultKind::Panic,
+                format!("index out of bounds: the len is {second} but the index is {first}"),
+            ),
+            Some(abi::FaultKind::Panic) => {
+                let pieces = &report.pieces
+                    [..FaultReport::PIECES.min(report.message.cursor.into_inner() as usize)];
+                (
+                    FaultKind::Panic,
+                    message::decode(pieces, &mut |place| device.read_constant(place))?,
+                )
+            }
+            Some(abi::FaultKind::StackOverflow) => {
+                let bytes = record.map_or(0, |record| record.options.stack_bytes);
+                let advice = "raise that with `#[kernel(stack_bytes = ..)]`";
+                (
+                    FaultKind::StackOverflow,
+                    format!("its recursion overflowed {bytes} bytes of stack; {advice}"),
+                )
+            }
+            Some(abi::FaultKind::OutOfHeap) => {
+                (FaultKind::OutOfMemory, format!("the device's heap has no room for {first} bytes"))
+            }
+            Some(abi::FaultKind::CpuFeature) => {
+                (FaultKind::Abort, "it used a CPU feature that detection had denied".into())
+            }
+            Some(abi::FaultKind::Abort) | None => (FaultKind::Abort, "it called `abort`".into()),
         };
-        Ok(Some(Fault { ticket: Ticket(report.ticket), details: describe(device, &report)? }))
-    }
-}
-
-fn describe(device: &Cuda, report: &FaultReport) -> Result<KernelFault> {
-    let FaultReport { line, column, block, thread, details: [first, second], .. } = *report;
-    let record = lock(&device.kernels).get(report.kernel as usize).copied();
-    let panic = |message| -> Result<_> {
-        Ok((
-            FaultKind::Panic,
+        let file =
+            (kind == FaultKind::Panic).then(|| device.read_constant(report.file)).transpose()?;
+        let location = file.map(|file| Location {
+            file: String::from_utf8_lossy(&file).into_owned(),
+            line,
+            column,
+        });
+        let kernel = record.map_or("unknown", |record| record.name);
+        Ok(KernelFault {
+            kernel,
+            kind,
             message,
-            Some(Location { file: read_text(device, report.file)?, line, column }),
-        ))
-    };
-    let (kind, message, location) = if report.kind == abi::FaultKind::OutOfBounds as u32 {
-        panic(format!("index out of bounds: the len is {second} but the index is {first}"))?
-    } else if report.kind == abi::FaultKind::StackOverflow as u32 {
-        let bytes = record.map_or(0, |record| record.options.stack_bytes);
-        let advice = "raise that with `#[kernel(stack_bytes = ..)]`";
-        (
-            FaultKind::StackOverflow,
-            format!("its recursion overflowed {bytes} bytes of stack; {advice}"),
-            None,
-        )
-    } else {
-        panic(read_text(device, RawText { address: first, len: second })?)?
-    };
-    let (kernel, later_failures) =
-        (record.map_or("unknown", |record| record.name), report.failures - 1);
-    Ok(KernelFault { kernel, kind, message, location, block, thread, later_failures })
-}
-
-fn read_text(device: &Cuda, RawText { address, len }: RawText) -> Result<String> {
-    let mut bytes = vec![0_u8; len.min(MAX_TEXT_BYTES) as usize];
-    if !bytes.is_empty() {
-        let (start, len) = (bytes.as_mut_ptr().cast(), bytes.len());
-        device.bound(|| {
-            // SAFETY: the vector has room, and the driver refuses an address that is not the device's.
-            check("read a kernel's panic", unsafe { sys::cuMemcpyDtoH_v2(start, address, len) })
-        })?;
+            location,
+            block,
+            thread,
+            later_failures: report.failures.saturating_sub(1),
+        })
     }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -19,6 +19,7 @@ pub(super) struct CudaFunction {
     pub(super) handle: Handle<sys::CUfunction>,
     /// Its index in the device's `kernels`.
     pub(super) number: u64,
+    pub(super) prints: bool,
     max_block_threads: u32,
     max_shared_bytes: u32,
     /// The latest answer of `best_block_threads`, with the shared bytes that it is for.
@@ -65,7 +66,16 @@ impl CudaFunction {
         let number = kernels.len() as u64;
         kernels.push(record);
         let best_block = Mutex::default();
-        Ok(Self { device, record, handle, number, max_block_threads, max_shared_bytes, best_block })
+        Ok(Self {
+            device,
+            record,
+            handle,
+            number,
+            prints: image.resources.prints,
+            max_block_threads,
+            max_shared_bytes,
+            best_block,
+        })
     }
 }
 

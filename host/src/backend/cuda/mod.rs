@@ -3,6 +3,7 @@
 mod driver;
 mod faults;
 mod function;
+mod output;
 mod queue;
 
 use super::{Address, Backend, Function, Memory, Properties, Queue};
@@ -75,6 +76,24 @@ impl Cuda {
             spare_fault_channels: Mutex::default(),
             kernels: Mutex::default(),
         })
+    }
+
+    /// Copies from device memory that no launch is writing. Any bits must be a `T`.
+    fn read<T: Copy>(&self, address: u64, into: &mut [T]) -> Result<()> {
+        let (start, bytes) = (into.as_mut_ptr().cast(), size_of_val(into));
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the slice has room, and the driver refuses an address that is not the device's.
+        let copy = || {
+            check("read a kernel's message", unsafe { sys::cuMemcpyDtoH_v2(start, address, bytes) })
+        };
+        self.bound(copy)
+    }
+
+    fn read_constant(&self, [address, len]: [u64; 2]) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; len as u32 as usize];
+        self.read(address, &mut bytes).map(|()| bytes)
     }
 
     /// Runs `body` with this device's context current, then puts back any other that was.

@@ -5,17 +5,18 @@ use super::{
     driver::{Handle, check, output},
     faults::FaultChannel,
     function::CudaFunction,
+    output::OutputLog,
 };
 use crate::{
-    Result,
-    backend::{Address, Fault, Function, Launcher, Queue, Route, downcast},
+    KernelFault, Result,
+    backend::{Address, Function, Launcher, Queue, Route, downcast},
     lane::Ticket,
     lock,
 };
 use cudarc::driver::sys::{self, CUresult};
 use ironwarp_abi::{Access, Geometry, LaunchContext, RawArgument};
 use smallvec::SmallVec;
-use std::{ffi::c_void, ptr, sync::Arc};
+use std::{ffi::c_void, ops::RangeInclusive, ptr, sync::Arc};
 
 pub(super) struct CudaQueue {
     pub(super) device: &'static Cuda,
@@ -100,13 +101,15 @@ impl Queue for CudaQueue {
     fn launcher(self: Arc<Self>) -> Result<Box<dyn Launcher>> {
         let spare = lock(&self.device.spare_fault_channels).pop();
         let faults = spare.map_or_else(|| FaultChannel::new(&self), Ok)?;
-        Ok(Box::new(CudaLauncher { queue: self, faults }))
+        Ok(Box::new(CudaLauncher { queue: self, faults, output: None }))
     }
 }
 
 struct CudaLauncher {
     queue: Arc<CudaQueue>,
     faults: FaultChannel,
+    /// Made for the first kernel that prints.
+    output: Option<OutputLog>,
 }
 
 impl Launcher for CudaLauncher {
@@ -119,7 +122,12 @@ impl Launcher for CudaLauncher {
     ) -> Result<()> {
         let function = downcast::<CudaFunction>(function);
         let Geometry { grid, block, shared_bytes } = geometry;
+        if function.prints {
+            let log = self.output.take().map_or_else(|| OutputLog::new(&self.queue), Ok)?;
+            self.output.insert(log).is_written = true;
+        }
         let context = LaunchContext {
+            output: self.output.as_ref().map_or(0, |log| log.address().0 as u64),
             threads: geometry.threads(),
             is_flat: ([grid.y, grid.z, block.y, block.z] == [1; 4]).into(),
             faults: self.faults.address(),
@@ -154,8 +162,16 @@ impl Launcher for CudaLauncher {
         })
     }
 
-    fn fault(&self) -> Result<Option<Fault>> {
-        self.faults.read(self.queue.device)
+    fn flush_output(&mut self) -> Result<()> {
+        self.output.as_mut().map_or(Ok(()), |log| log.flush(&self.queue))
+    }
+
+    fn failed(&self) -> Option<RangeInclusive<Ticket>> {
+        self.faults.failed()
+    }
+
+    fn fault(&self) -> Result<Option<KernelFault>> {
+        self.failed().map(|_| self.faults.describe(self.queue.device)).transpose()
     }
 
     fn clear_fault(&mut self) {
@@ -167,6 +183,7 @@ impl Drop for CudaLauncher {
     fn drop(&mut self) {
         // A channel that a launch may still write is never used again.
         if self.queue.synchronize().is_ok() {
+            _ = self.flush_output();
             self.faults.clear();
             lock(&self.queue.device.spare_fault_channels).push(self.faults);
         }

@@ -1,0 +1,174 @@
+//! Leaves the formatting of panics and printed lines to the host.
+//!
+//! A kernel that only might panic would otherwise carry `core::fmt`, with its indirect calls, its
+//! stack, and seconds of the driver's time for floats.
+
+use super::runtime;
+use crate::{
+    error::Result,
+    link,
+    llvm::{Builder, Function, Instruction, Module, Value},
+    memory::{self, Memory},
+    symbol,
+};
+use ironwarp_abi::{Head, PieceKind, RUNTIME_MODULE, Scalar, Style};
+
+/// Of a `core::fmt::rt::Argument`, which is a value's address and then its formatter.
+const ARGUMENT_BYTES: usize = 16;
+
+/// The place of a trait's first method in a vtable.
+const FIRST_METHOD: usize = 24;
+
+/// Swaps the float formatters for ones that write a token, unless the kernel formats into something
+/// that it could read back, such as a `String`. Call it before anything is inlined.
+pub(crate) fn defer_floats(module: &Module<'_>) -> Result<()> {
+    let paths: Vec<_> = module.functions().map(|it| (it, symbol::path(&it.name()))).collect();
+    let forwards = [RUNTIME_MODULE, "core::fmt::builders::PadAdapter", "<core::fmt::Formatter as"];
+    let is_other_sink =
+        |path: &str| path.contains("fmt::Write") && !forwards.iter().any(|it| path.contains(it));
+    if paths.iter().any(|(_, path)| is_other_sink(path)) {
+        return Ok(());
+    }
+    for (function, path) in paths {
+        let Some((float @ ("f32" | "f64"), style)) = formatter_parts(&path) else { continue };
+        function.replace_uses_with(runtime(module, &format!("{float}_{style:?}"))?.value());
+    }
+    Ok(())
+}
+
+/// The type and the trait in `<T as core::fmt::Trait>::fmt`.
+fn formatter_parts(path: &str) -> Option<(&str, Style)> {
+    let (ty, style) =
+        path.strip_prefix('<')?.strip_suffix(">::fmt")?.rsplit_once(" as core::fmt::")?;
+    Some((ty, Style::from_name(style)?))
+}
+
+/// Settles each message that has been inlined into view, and tells whether there was any. One that
+/// holds another brings that into view once it has been simplified in turn.
+pub(crate) fn defer(module: &Module<'_>, give_up: bool) -> Result<bool> {
+    let Some(late) = module.function("ironwarp.late.defer_formatting") else { return Ok(false) };
+    let is_in_runtime =
+        |call: &Instruction<'_>| call.function().name() == link::runtime_symbol("put_message");
+    let calls: Vec<_> = late.calls().filter(|call| !is_in_runtime(call)).collect();
+    for &call in &calls {
+        let plan = Plan::of(call).filter(|_| !give_up);
+        if let Some(plan) = &plan {
+            plan.emit(call)?;
+        }
+        call.replace_with(module.const_int(call.ty(), plan.is_some().into()));
+    }
+    Ok(!calls.is_empty())
+}
+
+/// A message whose every argument the host can format.
+struct Plan<'m> {
+    template: Value<'m>,
+    template_len: usize,
+    arguments: Vec<Argument<'m>>,
+}
+
+struct Argument<'m> {
+    address: Value<'m>,
+    /// The references to follow from there.
+    depth: usize,
+    shape: Shape,
+    style: Style,
+}
+
+enum Shape {
+    Scalar(Scalar),
+    /// A `&str`.
+    Str,
+    /// A `fmt::Arguments`.
+    Nested,
+}
+
+impl<'m> Plan<'m> {
+    fn of(call: Instruction<'m>) -> Option<Self> {
+        let (template, values) = (call.operand(2)?, call.operand(3)?);
+        let template_len = template.as_variable()?.initializer()?.size();
+        let arguments = (0..memory::size_of_object(values)? / ARGUMENT_BYTES).map(|index| {
+            let field = |offset| memory::pointer_at(values, index * ARGUMENT_BYTES + offset);
+            Argument::of(field(0)?, field(8)?.as_function()?)
+        });
+        let arguments: Vec<_> = arguments.collect::<Option<_>>()?;
+        u16::try_from(arguments.len()).ok().map(|_| Self { template, template_len, arguments })
+    }
+
+    fn emit(&self, call: Instruction<'m>) -> Result<()> {
+        let (module, builder) = (call.module(), Builder::before(call));
+        let (pointer, word) = (module.context().pointer(), module.context().int(64));
+        let write = |name, rest: &[Value<'m>]| -> Result<()> {
+            let arguments: Vec<_> = call.operands().take(2).chain(rest.iter().copied()).collect();
+            builder.call(runtime(module, name)?, &arguments);
+            Ok(())
+        };
+        let head = |kind, style, detail| {
+            module
+                .const_int(module.context().int(32), Head { kind, style, detail }.to_bits().into())
+        };
+        let size = |bytes: usize| module.const_int(word, bytes as u64);
+        let mark =
+            |kind, style| write("put", &[head(kind, style, 0), module.zero(pointer), size(0)]);
+
+        let template = head(PieceKind::Template, Style::Display, self.arguments.len() as u16);
+        write("put", &[template, self.template, size(self.template_len)])?;
+        for &Argument { address, depth, ref shape, style } in &self.arguments {
+            let address =
+                (0..depth).fold(address, |address, _| builder.load(pointer, address).value());
+            match *shape {
+                Shape::Scalar(scalar) => {
+                    let head = head(PieceKind::Scalar, style, scalar as u16);
+                    write("put_scalar", &[head, address, size(scalar.size())])?;
+                }
+                Shape::Str => {
+                    mark(PieceKind::Str, style)?;
+                    let len = builder.load(word, builder.offset(address, 8));
+                    write("put_text", &[builder.load(pointer, address).value(), len.value()])?;
+                    mark(PieceKind::End, style)?;
+                }
+                Shape::Nested => {
+                    mark(PieceKind::Nested, style)?;
+                    write("put_message", &[address])?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'m> Argument<'m> {
+    fn of(address: Value<'m>, formatter: Function<'m>) -> Option<Self> {
+        let path = formatter_path(formatter);
+        let (mut ty, style) = formatter_parts(&path)?;
+        let mut depth = 0_usize;
+        while let Some(referent) = ty.strip_prefix("&mut ").or_else(|| ty.strip_prefix('&')) {
+            (ty, depth) = (referent, depth + 1);
+        }
+        let (shape, depth) = match ty {
+            "str" => (Shape::Str, depth.checked_sub(1)?),
+            "core::fmt::Arguments" => (Shape::Nested, depth),
+            "dyn core::fmt::Debug" | "dyn core::fmt::Display"
+                if ty.ends_with(&format!("{style:?}")) =>
+            {
+                let wide =
+                    (1..depth).try_fold(address, |address, _| memory::pointer_at(address, 0))?;
+                let vtable = Memory::of(memory::pointer_at(wide, 8)?.as_variable()?.initializer()?);
+                return Self::of(memory::pointer_at(wide, 0)?, vtable.function(FIRST_METHOD)?);
+            }
+            _ => (Shape::Scalar(Scalar::from_name(ty)?), depth),
+        };
+        Some(Self { address, depth, shape, style })
+    }
+}
+
+/// A formatter's path. One that `defer_floats` put in gives the path of the one that it replaced.
+fn formatter_path(formatter: Function<'_>) -> String {
+    let name = formatter.name();
+    let stand_in =
+        name.strip_prefix(&link::runtime_symbol("")).and_then(|rest| rest.split_once('_'));
+    stand_in.map_or_else(
+        || symbol::path(&name),
+        |(float, style)| format!("<{float} as core::fmt::{style}>::fmt"),
+    )
+}

@@ -1,0 +1,117 @@
+//! Every way that a GPU thread can fail. It reports why and exits, as a `trap` ruins the context.
+
+use super::messages;
+use crate::gpu;
+use ironwarp_abi::{FaultKind, FaultRecord, Log};
+use std::{
+    alloc::Layout, fmt, hint::unreachable_unchecked, panic::Location, sync::atomic::Ordering,
+};
+
+#[inline(always)]
+pub(super) fn panic_bounds_check(index: usize, len: usize, location: &Location<'_>) -> ! {
+    report(FaultKind::OutOfBounds, [index as u64, len as u64], Some(location));
+    gpu::exit()
+}
+
+#[inline(always)]
+pub(super) fn panic_fmt(message: fmt::Arguments<'_>, location: &Location<'_>) -> ! {
+    if let Some(log) = report(FaultKind::Panic, [0; 2], Some(location)) {
+        messages::put_message(log, 0, &message);
+    }
+    gpu::exit()
+}
+
+#[inline(always)]
+pub(super) fn panic_nounwind_fmt(
+    message: fmt::Arguments<'_>,
+    _: bool,
+    location: &Location<'_>,
+) -> ! {
+    panic_fmt(message, location)
+}
+
+/// What `panic!("text")` calls before edition 2021.
+#[inline(always)]
+pub(super) fn begin_panic(message: &str, location: &Location<'_>) -> ! {
+    panic_fmt(format_args!("{message}"), location)
+}
+
+// A dependency's dev build checks every raw pointer that it follows. These remove the checks, which
+// only undefined behaviour can fail, and which would make this module call itself.
+
+#[inline(always)]
+pub(super) unsafe fn misaligned_pointer(_: usize, _: usize, _: &Location<'_>) -> ! {
+    // SAFETY: the caller was about to follow a misaligned pointer.
+    unsafe { unreachable_unchecked() }
+}
+
+#[inline(always)]
+pub(super) unsafe fn null_pointer(_: &Location<'_>) -> ! {
+    // SAFETY: the caller was about to follow a null pointer.
+    unsafe { unreachable_unchecked() }
+}
+
+#[inline(always)]
+pub(super) fn handle_alloc_error(layout: Layout) -> ! {
+    fail(FaultKind::OutOfHeap, layout.size())
+}
+
+#[inline(always)]
+pub(super) fn abort() -> ! {
+    fail(FaultKind::Abort, 0)
+}
+
+#[inline(always)]
+pub(super) fn cpu_feature() -> ! {
+    fail(FaultKind::CpuFeature, 0)
+}
+
+#[inline(always)]
+pub(super) fn check_stack() {
+    if gpu::stack_pointer() < gpu::stack_floor() {
+        fail(FaultKind::StackOverflow, 0);
+    }
+}
+
+#[inline(always)]
+fn fail(kind: FaultKind, detail: usize) -> ! {
+    report(kind, [detail as u64, 0], None);
+    gpu::exit()
+}
+
+/// Reports the fault if this is the launch's first thread to fail. Returns where to write a message,
+/// if it is also the first launch to. The report is already whole, in case that fails in turn.
+#[inline(always)]
+fn report(
+    kind: FaultKind,
+    details: [u64; 2],
+    location: Option<&Location<'_>>,
+) -> Option<*const Log> {
+    let context = gpu::context();
+    // SAFETY: the host passes a record that outlives the launch.
+    let record = unsafe { &*(context.faults as *const FaultRecord) };
+    if record.latest_failure.fetch_max(context.ticket, Ordering::Relaxed) >= context.ticket {
+        return None;
+    }
+    let report = record.report;
+    // SAFETY: one thread of a launch gets here, and a record's launches run one at a time.
+    unsafe {
+        (*report).tickets[1] = context.ticket;
+        if (*report).failures != 0 {
+            (*report).failures = (*report).failures.saturating_add(1);
+            return None;
+        }
+        (*report).kind = kind as u32;
+        (*report).details = details;
+        (*report).tickets[0] = context.ticket;
+        (*report).kernel = context.kernel;
+        if let Some(location) = location {
+            (*report).file = [location.file().as_ptr() as u64, location.file().len() as u64];
+            ((*report).line, (*report).column) = (location.line(), location.column());
+        }
+        gpu::store_position(&raw mut (*report).position);
+        gpu::fence_system();
+        (*report).failures = 1;
+        Some(&raw const (*report).message)
+    }
+}

@@ -1,0 +1,31 @@
+//! GPU code that stands in for parts of `std`. The compiler links it by name.
+//!
+//! A function that replaces another has that function's ABI, with `#[track_caller]` spelt out.
+
+mod builtins;
+mod faults;
+mod heap;
+mod messages;
+
+/// Mentions every function that the compiler may need, so that rustc puts it in the bitcode of a
+/// crate that mentions this.
+#[inline]
+pub fn anchor() {
+    macro_rules! mention {
+        ($($module:ident::{$($function:ident),*})*) => {
+            std::hint::black_box([$($($module::$function as *const (),)*)*])
+        };
+    }
+    mention! {
+        builtins::{memcmp, powi_f32, powi_f64}
+        faults::{
+            panic_bounds_check, panic_fmt, panic_nounwind_fmt, begin_panic, misaligned_pointer,
+            null_pointer, handle_alloc_error, abort, cpu_feature, check_stack
+        }
+        heap::{alloc, alloc_zeroed, dealloc, realloc}
+        messages::{
+            print, eprint, put, put_scalar, put_text, put_message, f32_Display, f32_Debug,
+            f32_LowerExp, f32_UpperExp, f64_Display, f64_Debug, f64_LowerExp, f64_UpperExp
+        }
+    };
+}
