@@ -118,9 +118,10 @@ impl<'c> Job<'_, 'c> {
             let explained = self.explain(kernel)?;
             return Ok(Err(if explained.is_empty() { problems } else { explained }));
         }
+        lower::stack::insert_checks(entry(&module, kernel)?)?;
+        split::keep_only(machine, &mut module, &|name| name == kernel.symbol)?;
         lower::atomics::lower(machine, &mut module)?;
         lower::shared::lower(&module)?;
-        lower::stack::insert_checks(entry(&module, kernel)?)?;
         split::keep_only(machine, &mut module, &|name| name == kernel.symbol)?;
         optimise::optimise(machine, &mut module)?;
 

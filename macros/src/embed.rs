@@ -30,6 +30,24 @@ pub(crate) fn next_origin() -> Origin {
     Origin(*CRATE_TAG << 32 | u64::from(KERNELS.fetch_add(1, Ordering::Relaxed)))
 }
 
+/// The table's symbol.
+fn table_symbol() -> String {
+    format!("__ironwarp_images_{:08x}", *CRATE_TAG)
+}
+
+/// A statement that refers to the crate's table. A linker takes an object from a static library only
+/// if something does, and the table would otherwise never register itself.
+pub(crate) fn keep_images() -> TokenStream {
+    let symbol = table_symbol();
+    quote!({
+        unsafe extern "C" {
+            #[link_name = #symbol]
+            static TABLE: u8;
+        }
+        ::core::hint::black_box(&raw const TABLE);
+    })
+}
+
 /// The crate's table of images the first time that it is called, and nothing after that.
 pub(crate) fn images() -> TokenStream {
     static EMITTED: AtomicBool = AtomicBool::new(false);
@@ -51,12 +69,14 @@ pub(crate) fn images() -> TokenStream {
             (quote!(Compiled(&[])), Some(error_if_otherwise_valid(output)))
         }
     };
+    let symbol = table_symbol();
     let variables = LIBDEVICE_VARIABLES;
     quote! {
         const _: () = {
             use ::ironwarp::__private::{self, abi};
             // Reading these makes cargo rebuild the crate when one changes.
             #(_ = ::core::option_env!(#variables);)*
+            #[unsafe(export_name = #symbol)]
             static TABLE: __private::Registration = __private::Registration::new(abi::ImageTable::#table);
             extern "C" fn register() {
                 TABLE.register();

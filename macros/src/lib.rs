@@ -31,8 +31,8 @@ pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn launch(input: TokenStream) -> TokenStream {
     let launch = parse_macro_input!(input as launch::Launch);
-    let images = embed::images();
-    quote!({ #images #launch }).into()
+    let (images, keep) = (embed::images(), embed::keep_images());
+    quote!({ #images #keep #launch }).into()
 }
 
 /// Compiles the generic kernels that this crate launches, if it uses neither `#[kernel]` nor

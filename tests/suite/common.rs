@@ -36,3 +36,38 @@ pub(crate) fn in_threads<T: Element>(
     launch!(generate[blocks, threads](f, &mut out))?;
     out.to_vec()
 }
+
+/// Checks that `f` gives the same in each of 256 threads as it does on the CPU, with no fusing.
+#[track_caller]
+pub(crate) fn agrees<T: Element + PartialEq + std::fmt::Debug>(
+    f: impl Fn(u64) -> T + Copy + Send + Sync + 'static,
+) -> Result<()> {
+    #[kernel(fma = false)]
+    fn evaluate<T, F: Fn(u64) -> T>(f: F, inputs: &[u64], out: Out<T>) {
+        out.each().for_each(|(i, out)| *out = f(inputs[i]));
+    }
+    let edges = [0, 1, 2, u64::MAX, 1 << 63, (1 << 63) - 1, 1 << 32, 1 << 31];
+    let inputs: Vec<_> = edges.into_iter().chain((8..256).map(mix)).collect();
+    let mut out = DeviceBuffer::zeroed(inputs.len())?;
+    launch!(evaluate[4, 64](f, &inputs, &mut out))?;
+    for (input, got) in inputs.into_iter().zip(out.to_vec()?) {
+        assert_eq!(got, f(input), "for {input:#x}");
+    }
+    Ok(())
+}
+
+/// Scrambles bits.
+pub(crate) fn mix(x: u64) -> u64 {
+    let x = (x ^ x >> 31).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (x ^ x >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9)
+}
+
+/// An endless series of scrambled numbers.
+pub(crate) fn series(seed: u64) -> impl Iterator<Item = u64> {
+    std::iter::successors(Some(mix(seed)), |&x| Some(mix(x)))
+}
+
+/// A number that depends on each value and on their order.
+pub(crate) fn digest<T: Into<u64>>(values: impl IntoIterator<Item = T>) -> u64 {
+    values.into_iter().fold(0, |total, value| mix(total ^ value.into()))
+}

@@ -4,11 +4,15 @@ mod atomics;
 mod buffers;
 mod code;
 mod common;
+mod crates;
 mod faults;
 mod forms;
 mod harness;
+mod heap;
+mod language;
 mod limits;
 mod maths;
+mod messages;
 mod outputs;
 mod parameters;
 mod process;
@@ -16,16 +20,21 @@ mod shared_memory;
 mod streams;
 mod threads;
 mod warps;
+mod x86;
 
 fn main() -> std::process::ExitCode {
     harness::run(&[
         atomics::TESTS,
         buffers::TESTS,
         code::TESTS,
+        crates::TESTS,
         faults::TESTS,
         forms::TESTS,
+        heap::TESTS,
+        language::TESTS,
         limits::TESTS,
         maths::TESTS,
+        messages::TESTS,
         outputs::TESTS,
         parameters::TESTS,
         process::TESTS,
@@ -33,5 +42,7 @@ fn main() -> std::process::ExitCode {
         streams::TESTS,
         threads::TESTS,
         warps::TESTS,
+        #[cfg(target_arch = "x86_64")]
+        x86::TESTS,
     ])
 }

@@ -3,8 +3,9 @@
 //! It comes from a replay of that dependency, and is kept until the dependency is rebuilt.
 
 use super::{
+    Provenance,
     cargo::{self, Unit},
-    defines_any, sysroot,
+    definitions, offer, sysroot,
 };
 use crate::{
     error::{Error, Result},
@@ -14,7 +15,8 @@ use crate::{
     replay, symbol,
 };
 use std::{
-    collections::HashMap,
+    cell::OnceCell,
+    collections::{BTreeSet, HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -22,9 +24,16 @@ pub(super) struct Dependencies<'a> {
     invocation: &'a Invocation,
     crates: Vec<PathBuf>,
     planner: cargo::Planner<'a>,
-    /// The bitcode of each crate that has been tried, by its file.
-    bitcode: HashMap<PathBuf, Option<Vec<u8>>>,
+    /// Each crate that has been tried, by its file.
+    loaded: HashMap<PathBuf, Option<Loaded>>,
+    /// The symbols in each crate's archive, or `None` if that is not up to date.
+    archives: OnceCell<Vec<Option<HashSet<String>>>>,
     obstacle: Option<String>,
+}
+
+struct Loaded {
+    bitcode: Vec<u8>,
+    definitions: HashSet<String>,
 }
 
 /// The name of the build that made a crate's file: `libm-4a2f…` for `liblibm-4a2f….rmeta`.
@@ -40,61 +49,88 @@ pub(super) fn crate_name(file: &Path) -> &str {
 impl<'a> Dependencies<'a> {
     pub(super) fn new(invocation: &'a Invocation, crates: Vec<PathBuf>) -> Self {
         let planner = cargo::Planner::new(invocation);
-        Self { invocation, crates, planner, bitcode: HashMap::new(), obstacle: None }
+        Self {
+            invocation,
+            crates,
+            planner,
+            loaded: HashMap::new(),
+            archives: OnceCell::new(),
+            obstacle: None,
+        }
     }
 
     pub(super) fn into_obstacle(self) -> Option<String> {
         self.obstacle
     }
 
-    pub(super) fn library_defining<'c>(
+    /// The crates that define the `wanted` symbols.
+    pub(super) fn defining<'c>(
         &mut self,
         context: &'c Context,
         wanted: &[String],
-    ) -> Result<Option<Module<'c>>> {
-        if wanted.is_empty() {
-            return Ok(None);
-        }
-        for file in self.candidates(wanted) {
-            if !self.bitcode.contains_key(&file) {
-                let bitcode = self.load(&file).inspect_err(|error| {
-                    let name = crate_name(&file);
-                    self.obstacle.get_or_insert(format!("no GPU code for crate `{name}`: {error}"));
-                });
-                self.bitcode.insert(file.clone(), bitcode.ok());
-            }
-            if let Some(bitcode) = &self.bitcode[&file] {
-                let module = context.open_lazily(bitcode)?;
-                if defines_any(&module, wanted) {
-                    return Ok(Some(module));
+    ) -> Result<Vec<Module<'c>>> {
+        let mut files = BTreeSet::new();
+        for symbol in wanted {
+            for file in self.candidates(symbol) {
+                if self.try_load(context, &file)?.is_some_and(|it| it.definitions.contains(symbol))
+                {
+                    files.insert(file);
+                    break;
                 }
             }
         }
-        Ok(None)
+        let loaded = files.iter().filter_map(|file| self.loaded[file].as_ref());
+        loaded
+            .map(|loaded| {
+                let mut library = context.open_lazily(&loaded.bitcode)?;
+                offer(&mut library, Provenance::Replay);
+                Ok(library)
+            })
+            .collect()
     }
 
-    /// The crates that may define a wanted symbol, likeliest first. A wrong guess only costs time.
-    fn candidates(&self, wanted: &[String]) -> Vec<PathBuf> {
-        let paths: Vec<_> = wanted.iter().map(|name| symbol::path(name)).collect();
-        let is_named = |file: &Path| {
-            let prefix = format!("{}::", crate_name(file));
-            let mut words =
-                paths.iter().flat_map(|path| path.split(['<', '>', ' ', '&', '(', '[', '*']));
-            words.any(|word| word.starts_with(&prefix))
+    /// The crates that may define a symbol, likeliest first. A wrong guess only costs time.
+    fn candidates(&self, symbol: &str) -> Vec<PathBuf> {
+        let archives = self
+            .archives
+            .get_or_init(|| self.crates.iter().map(|it| archive_symbols(it)).collect());
+        let path = symbol::path(symbol);
+        let named: Vec<_> = path
+            .split(['<', '>', ' ', '&', '(', '[', '*'])
+            .filter_map(|it| it.split_once("::"))
+            .collect();
+        let rank = |(file, archive): (&PathBuf, &Option<HashSet<String>>)| {
+            let is_named = named.iter().any(|(name, _)| *name == crate_name(file));
+            let rank = match archive {
+                Some(symbols) if symbols.contains(symbol) => 0,
+                _ if is_named => 1,
+                None if symbol::is_rust(symbol) => 2,
+                _ => return None,
+            };
+            Some((rank, file.clone()))
         };
-        // With pipelining, cargo starts us before a dependency's archive is up to date.
-        let may_define = |file: &Path| {
-            let archive = file.with_extension("rlib");
-            let modified = |path: &Path| path.metadata().and_then(|data| data.modified()).ok();
-            if modified(&archive) < modified(file) {
-                return wanted.iter().any(|name| symbol::is_rust(name));
-            }
-            sysroot::symbols(&archive).iter().any(|(name, _)| wanted.contains(name))
-        };
-        let (mut named, others): (Vec<_>, Vec<_>) =
-            self.crates.iter().cloned().partition(|file| is_named(file));
-        named.extend(others.into_iter().filter(|file| may_define(file)));
-        named
+        let ranked: BTreeSet<_> = self.crates.iter().zip(archives).filter_map(rank).collect();
+        ranked.into_iter().map(|(_, file)| file).collect()
+    }
+
+    fn try_load(&mut self, context: &Context, file: &Path) -> Result<Option<&Loaded>> {
+        if !self.loaded.contains_key(file) {
+            let loaded = match self.load(file) {
+                Ok(bitcode) => Some(Loaded {
+                    definitions: definitions(&context.open_lazily(&bitcode)?),
+                    bitcode,
+                }),
+                Err(error) => {
+                    self.obstacle.get_or_insert(format!(
+                        "no GPU code for crate `{}`: {error}",
+                        crate_name(file)
+                    ));
+                    None
+                }
+            };
+            self.loaded.insert(file.to_owned(), loaded);
+        }
+        Ok(self.loaded[file].as_ref())
     }
 
     fn load(&mut self, file: &Path) -> Result<Vec<u8>> {
@@ -111,4 +147,13 @@ impl<'a> Dependencies<'a> {
         files::supersede(&cached, &bitcode)?;
         Ok(bitcode)
     }
+}
+
+/// With pipelining, cargo starts us before a dependency's archive is up to date.
+fn archive_symbols(file: &Path) -> Option<HashSet<String>> {
+    let archive = file.with_extension("rlib");
+    let modified = |path: &Path| path.metadata().and_then(|data| data.modified()).ok();
+    let symbols = (modified(&archive) >= modified(file)).then(|| sysroot::symbols(&archive))?;
+    // With link-time optimisation, an archive holds bitcode and may have no table of symbols.
+    (!symbols.is_empty()).then(|| symbols.into_iter().map(|(name, _)| name).collect())
 }

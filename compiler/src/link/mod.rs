@@ -16,20 +16,19 @@ mod x86;
 pub(crate) use kernel_crate::KernelCrate;
 pub use libdevice::LIBDEVICE_VARIABLES;
 pub(crate) use maths::{is_maths_library, library_used_by};
-pub(crate) use replace::{is_called_by_lowering, runtime_symbol};
+pub(crate) use replace::{REPORTERS, is_called_by_lowering, runtime_symbol};
 
 use crate::{
     error::Result,
     invocation::Invocation,
-    llvm::{Context, Linkage, Module, TargetMachine},
+    llvm::{Context, Function, Linkage, Module, Opcode, TargetMachine},
     symbol,
 };
 use dependencies::Dependencies;
 use std::{collections::HashSet, path::PathBuf};
 use sysroot::Sysroot;
 
-const FOLD: &str =
-    "always-inline,function(sroa,instsimplify,simplifycfg<no-speculate-blocks>),globaldce";
+const FOLD: &str = "function(sroa,instsimplify,simplifycfg<no-speculate-blocks>),globaldce";
 
 /// A GPU cannot unwind, so landing pads are dead, and so is whatever only they call.
 const DROP_UNWINDING: &str = "function(lower-invoke,unreachableblockelim)";
@@ -56,8 +55,6 @@ pub(crate) struct Linker<'a, 'c> {
     kernel_crate: KernelCrate,
     sysroot: Sysroot,
     dependencies: Dependencies<'a>,
-    /// Symbols that have been looked for and not found.
-    absent: HashSet<String>,
 }
 
 /// Where a library's bitcode comes from.
@@ -98,16 +95,7 @@ impl<'a, 'c> Linker<'a, 'c> {
         let (sysroot, others) = crates.iter().cloned().partition(|path| sysroot::contains(path));
         let (sysroot, dependencies) =
             (Sysroot::new(sysroot), Dependencies::new(invocation, others));
-        Ok(Self {
-            machine,
-            invocation,
-            crates,
-            module,
-            kernel_crate,
-            sysroot,
-            dependencies,
-            absent: HashSet::new(),
-        })
+        Ok(Self { machine, invocation, crates, module, kernel_crate, sysroot, dependencies })
     }
 
     /// Links what the roots of these units reach.
@@ -115,64 +103,61 @@ impl<'a, 'c> Linker<'a, 'c> {
         let our_assembly = assembly(&self.module);
         units.iter().for_each(replace::export_runtime);
         self.add(units)?;
-        self.resolve(FOLD)?;
+        self.resolve()?;
         let host_assembly = &assembly(&self.module) - &our_assembly;
         if let Some(library) = maths::library_for(&self.module, self.invocation, self.crates)? {
             self.add(vec![library])?;
-            // Nothing is inlined, so that each kernel can be seen to use the library or not.
-            self.resolve("globaldce")?;
+            self.resolve()?;
         }
         let findings = Findings { obstacle: self.dependencies.into_obstacle(), host_assembly };
         Ok(Program { module: self.module, findings })
     }
 
-    fn add(&mut self, libraries: Vec<Module<'c>>) -> Result<()> {
-        libraries.iter().for_each(|library| self.machine.retarget(library));
-        libraries.into_iter().try_for_each(|library| self.module.link(library))?;
+    fn add(&mut self, mut libraries: Vec<Module<'c>>) -> Result<()> {
+        // The crate's own units are cheap to open, so they are not worth folding before.
+        while !libraries.is_empty() {
+            libraries.iter().for_each(|library| self.machine.retarget(library));
+            libraries.into_iter().try_for_each(|library| self.module.link(library))?;
+            libraries = self.kernel_crate.defining(self.module.context(), &self.wanted())?;
+        }
         self.machine.run(&mut self.module, DROP_UNWINDING)?;
-        adapt_to_gpu(&self.module);
-        replace::redirect(&self.module)?;
-        x86::lower(self.machine, &mut self.module)
+        for (alias, aliasee) in self.module.aliases() {
+            alias.replace_uses_with(aliasee);
+        }
+        // No host function has this attribute, and `adapt_to_gpu` gives it to each.
+        let is_new = |function: &Function<'_>| {
+            function.is_intrinsic() || !function.has_attribute("convergent")
+        };
+        for function in self.module.functions().filter(is_new) {
+            adapt_to_gpu(function);
+            replace::redirect(function)?;
+        }
+        replace::define_on_gpu(&self.module);
+        x86::lower_intrinsics(self.machine, &mut self.module)
     }
 
-    /// Links libraries until none defines a symbol that is still undefined after `passes`.
-    fn resolve(&mut self, passes: &str) -> Result<()> {
+    fn wanted(&self) -> Vec<String> {
+        let declarations = self.module.globals().filter(|global| global.is_declaration());
+        declarations.map(|global| global.name()).filter(|name| !is_provided_later(name)).collect()
+    }
+
+    /// Links libraries until none defines a symbol that is still undefined after folding.
+    fn resolve(&mut self) -> Result<()> {
+        let context = self.module.context();
         loop {
-            self.machine.run(&mut self.module, passes)?;
-            let declarations = self.module.globals().filter(|global| global.is_declaration());
-            let wanted: Vec<_> = declarations
-                .map(|global| global.name())
-                .filter(|name| !is_provided_later(name) && !self.absent.contains(name))
-                .collect();
-            let libraries = self.libraries_defining(&wanted)?;
+            self.machine.run(&mut self.module, FOLD)?;
+            let (of_std, others): (Vec<_>, Vec<_>) =
+                self.wanted().into_iter().partition(|name| self.sysroot.defines(name));
+            // `std` comes last, as it is the slowest to open and the others add to its share.
+            let mut libraries = self.dependencies.defining(context, &others)?;
             if libraries.is_empty() {
-                self.absent.extend(wanted);
+                libraries = self.sysroot.defining(context, &of_std)?;
+            }
+            if libraries.is_empty() {
                 return Ok(());
             }
             self.add(libraries)?;
         }
-    }
-
-    /// `std` comes last, as its libraries are the slowest to open and the others add to their share.
-    fn libraries_defining(&mut self, wanted: &[String]) -> Result<Vec<Module<'c>>> {
-        let context = self.module.context();
-        let units = self.kernel_crate.defining(context, wanted)?;
-        if !units.is_empty() || wanted.is_empty() {
-            return Ok(units);
-        }
-        let (of_std, others): (Vec<_>, Vec<_>) =
-            wanted.iter().cloned().partition(|it| self.sysroot.defines(it));
-        let found = match self.dependencies.library_defining(context, &others)? {
-            Some(library) => Some((library, Provenance::Replay)),
-            None => self
-                .sysroot
-                .library_defining(context, &of_std)?
-                .map(|it| (it, Provenance::Optimised)),
-        };
-        Ok(Vec::from_iter(found.map(|(mut library, provenance)| {
-            offer(&mut library, provenance);
-            library
-        })))
     }
 }
 
@@ -187,33 +172,40 @@ fn is_provided_later(name: &str) -> bool {
     name.starts_with("llvm.") || name.starts_with("ironwarp.") || maths::provides(name)
 }
 
-/// Whether a module defines one of the `wanted` symbols.
-fn defines_any(module: &Module<'_>, wanted: &[String]) -> bool {
-    module.globals().any(|global| !global.is_declaration() && wanted.contains(&global.name()))
+/// The names that a library defines.
+fn definitions(library: &Module<'_>) -> HashSet<String> {
+    library
+        .globals()
+        .filter(|global| !global.is_declaration())
+        .map(|global| global.name())
+        .collect()
 }
 
-/// Swaps the host's function attributes for the GPU's.
-fn adapt_to_gpu(module: &Module<'_>) {
-    for (alias, aliasee) in module.aliases() {
-        alias.replace_uses_with(aliasee);
+/// Swaps what a function has that is the host's for the GPU's.
+fn adapt_to_gpu(function: Function<'_>) {
+    if function.is_intrinsic() {
+        return;
     }
-    for function in module.functions().filter(|function| !function.is_intrinsic()) {
-        for key in ["target-cpu", "target-features", "tune-cpu", "probe-stack", "frame-pointer"] {
-            function.remove_string_attribute(key);
-        }
-        function.remove_attribute("uwtable");
-        function.remove_attribute("nonlazybind");
-        function.add_attribute("nounwind");
-        if function.is_declaration() {
-            continue;
-        }
-        // Any function may reach a barrier. LLVM removes the mark where it can prove otherwise.
-        function.add_attribute("convergent");
-        function.remove_personality();
-        for instruction in function.instructions() {
-            if instruction.callee().is_some_and(|callee| callee.as_function().is_none()) {
+    for key in ["target-cpu", "target-features", "tune-cpu", "probe-stack", "frame-pointer"] {
+        function.remove_string_attribute(key);
+    }
+    function.remove_attribute("uwtable");
+    function.remove_attribute("nonlazybind");
+    function.add_attribute("nounwind");
+    if function.name().starts_with("ironwarp.late.") {
+        return;
+    }
+    // Any function may reach a barrier. LLVM removes the mark where it can prove otherwise.
+    function.add_attribute("convergent");
+    function.remove_personality();
+    for instruction in function.instructions() {
+        match instruction.opcode() {
+            Opcode::Call if instruction.callee().is_some_and(|it| it.as_function().is_none()) => {
                 instruction.add_call_attribute("convergent");
+                x86::lower_assembly(instruction);
             }
+            Opcode::FloatCast { signed } => replace::call_for_wide_cast(instruction, signed),
+            _ => {}
         }
     }
 }

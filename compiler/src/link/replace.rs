@@ -2,10 +2,10 @@
 
 use crate::{
     error::{Error, Result},
-    llvm::{Function, Linkage, Module},
+    llvm::{Builder, Function, Instruction, Linkage, Module, Type},
     symbol,
 };
-use ironwarp_abi::{INTRINSICS_MODULE, RUNTIME_MODULE};
+use ironwarp_abi::{INTRINSICS_MODULE, RUNTIME_MODULE, Style};
 
 const RUNTIME_PREFIX: &str = "ironwarp.runtime.";
 
@@ -29,6 +29,10 @@ const FROM_RUNTIME: &[(&str, &str)] = &[
     ("bcmp", "memcmp"),
     ("llvm.powi.f32.i32", "powi_f32"),
     ("llvm.powi.f64.i32", "powi_f64"),
+    ("llvm.fptoui.sat.i128.f32", "f32_to_u128"),
+    ("llvm.fptosi.sat.i128.f32", "f32_to_i128"),
+    ("llvm.fptoui.sat.i128.f64", "f64_to_u128"),
+    ("llvm.fptosi.sat.i128.f64", "f64_to_i128"),
 ];
 
 /// Each function that one in `intrinsics.ll` stands in for, and its name there.
@@ -47,14 +51,23 @@ const HALF_METHODS: [(&str, &str); 6] = [
     (" as core::ops::arith::Div::div", "div"),
 ];
 
+/// The bulk of each panic and print. They stay out of line until the optimiser has counted them.
+pub(crate) const REPORTERS: [&str; 3] = ["report", "append", "put_text"];
+
 pub(crate) fn runtime_symbol(name: &str) -> String {
     format!("{RUNTIME_PREFIX}{name}")
 }
 
 /// Whether it is one of the device runtime's functions that lowering may add calls to.
 pub(crate) fn is_called_by_lowering(symbol: &str) -> bool {
-    let replaces = |name| name == "begin_panic" || FROM_RUNTIME.iter().any(|(_, it)| *it == name);
-    symbol.strip_prefix(RUNTIME_PREFIX).is_some_and(|name| !replaces(name))
+    let is_called = |name: &str| {
+        let is_float_formatter =
+            name.rsplit_once('_').is_some_and(|(_, style)| Style::from_name(style).is_some());
+        is_float_formatter
+            || name.starts_with("put")
+            || matches!(name, "check_stack" | "cpu_feature")
+    };
+    symbol.strip_prefix(RUNTIME_PREFIX).is_some_and(is_called)
 }
 
 /// Makes roots of the device runtime's functions, which rustc put in the kernel's own crate.
@@ -68,33 +81,54 @@ pub(super) fn export_runtime(unit: &Module<'_>) {
         if let Some(["", _, name]) = within.as_deref() {
             function.set_name(&runtime_symbol(name));
             function.set_linkage(Linkage::Root);
+            if REPORTERS.contains(name) {
+                function.set_inlining(false);
+            }
         }
     }
 }
 
-pub(super) fn redirect(module: &Module<'_>) -> Result<()> {
-    for function in module.functions() {
-        let path = symbol::path(&function.name());
-        let among =
-            |table: &[(&str, &'static str)]| table.iter().find(|it| it.0 == path).map(|it| it.1);
-        let intrinsic =
-            symbol::item_in(INTRINSICS_MODULE, &path).filter(|_| function.is_declaration());
-        if let Some(name) = intrinsic.or_else(|| among(FROM_INTRINSICS)) {
-            require(function, &format!("ironwarp.{name}"))?;
-        } else if let Some(name) = among(FROM_RUNTIME) {
-            require(function, &runtime_symbol(name))?;
-        } else if let Some(name) = half_instruction(&path) {
-            redirect_calls(function, &name);
-        } else if path == "std::panicking::begin_panic::<&str>" {
-            redirect_calls(function, &runtime_symbol("begin_panic"));
-        }
+pub(super) fn redirect(function: Function<'_>) -> Result<()> {
+    let path = symbol::path(&function.name());
+    let among =
+        |table: &[(&str, &'static str)]| table.iter().find(|it| it.0 == path).map(|it| it.1);
+    let intrinsic = symbol::item_in(INTRINSICS_MODULE, &path).filter(|_| function.is_declaration());
+    if symbol::item_in(INTRINSICS_MODULE, &path) == Some("on_gpu") {
+        function.calls().for_each(|call| call.replace_with(call.module().const_int(call.ty(), 1)));
+        // Later libraries may call it too, so it must not count as handled.
+        function.remove_attribute("convergent");
+    } else if let Some(name) = intrinsic.or_else(|| among(FROM_INTRINSICS)) {
+        require(function, &format!("ironwarp.{name}"))?;
+    } else if let Some(name) = among(FROM_RUNTIME) {
+        require(function, &runtime_symbol(name))?;
+    } else if let Some(name) = half_instruction(&path) {
+        redirect_calls(function, &name);
+    } else if path == "std::panicking::begin_panic::<&str>" {
+        redirect_calls(function, &runtime_symbol("begin_panic"));
     }
+    Ok(())
+}
+
+/// For a build of the device crate in which `on_gpu` was inlined.
+pub(super) fn define_on_gpu(module: &Module<'_>) {
     for variable in module.variables().filter(|variable| variable.is_declaration()) {
         if symbol::item_in(INTRINSICS_MODULE, &symbol::path(&variable.name())) == Some("ON_GPU") {
             variable.define_constant(module.const_int(variable.value_type(), 1));
         }
     }
-    Ok(())
+}
+
+/// A cast between a float and a 128-bit integer is an instruction, unless it saturates.
+pub(super) fn call_for_wide_cast(cast: Instruction<'_>, signed: bool) {
+    let Some(operand) = cast.operand(0) else { return };
+    let name = |ty: Type<'_>| match ty.int_bits() {
+        Some(bits) => format!("{}{bits}", if signed { 'i' } else { 'u' }),
+        None => format!("f{}", ty.float_bits().unwrap_or_default()),
+    };
+    let conversion = format!("{}_to_{}", name(operand.ty()), name(cast.ty()));
+    if let Some(function) = cast.module().function(&runtime_symbol(&conversion)) {
+        cast.replace_with(Builder::before(cast).call(function, &[operand]).value());
+    }
 }
 
 fn half_instruction(path: &str) -> Option<String> {

@@ -2,7 +2,7 @@
 //!
 //! Only these are read so. A library in the build directory may be stale, or not yet written.
 
-use super::defines_any;
+use super::{Provenance, offer};
 use crate::{
     error::{Error, Result},
     llvm::{Context, Module},
@@ -13,7 +13,7 @@ use object::{
 };
 use std::{
     cell::OnceCell,
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs::File,
     path::{Path, PathBuf},
 };
@@ -53,22 +53,29 @@ impl Sysroot {
         self.index().contains_key(symbol)
     }
 
-    pub(super) fn library_defining<'c>(
+    /// The archive members that define the `wanted` symbols.
+    pub(super) fn defining<'c>(
         &self,
         context: &'c Context,
         wanted: &[String],
-    ) -> Result<Option<Module<'c>>> {
-        for &(library, member) in wanted.iter().filter_map(|name| self.index().get(name)) {
+    ) -> Result<Vec<Module<'c>>> {
+        let members: BTreeSet<_> =
+            wanted.iter().filter_map(|name| self.index().get(name)).collect();
+        let mut libraries = Vec::new();
+        for &(library, member) in members {
             let path = &self.libraries[library];
             let file = File::open(path).map_err(Error::io("read", path))?;
-            if let Some(bitcode) = member_bitcode(&ReadCache::new(file), member) {
-                let module = context.open_lazily(&bitcode)?;
-                if defines_any(&module, wanted) {
-                    return Ok(Some(module));
-                }
+            let Some(bitcode) = member_bitcode(&ReadCache::new(file), member) else { continue };
+            let mut library = context.open_lazily(&bitcode)?;
+            // One that the host's assembler defines is in the archive, but not in the bitcode.
+            let is_defined =
+                |name: &String| library.global(name).is_some_and(|it| !it.is_declaration());
+            if wanted.iter().any(is_defined) {
+                offer(&mut library, Provenance::Optimised);
+                libraries.push(library);
             }
         }
-        Ok(None)
+        Ok(libraries)
     }
 }
 

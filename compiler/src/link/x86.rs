@@ -5,7 +5,7 @@
 
 use crate::{
     error::Result,
-    llvm::{Builder, Linkage, Module, TargetMachine},
+    llvm::{Builder, Instruction, Linkage, Module, TargetMachine},
 };
 
 /// A vector type.
@@ -44,11 +44,10 @@ fn body<const N: usize>(
     Body(result.to_string(), parameters.iter().map(|it| it.to_string()).collect(), code)
 }
 
-pub(super) fn lower(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
-    lower_assembly(module);
+pub(super) fn lower_intrinsics(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
     let mut text = String::new();
     let mut lowered = Vec::new();
-    for function in module.functions() {
+    for function in module.functions().filter(|function| function.is_declaration()) {
         let name = function.name();
         let Some(Body(result, parameters, code)) =
             name.strip_prefix("llvm.x86.").and_then(portable)
@@ -84,28 +83,24 @@ pub(super) fn lower(machine: &TargetMachine, module: &mut Module<'_>) -> Result<
 }
 
 /// `black_box`, which is empty assembly in a register class that the GPU lacks, and a square root.
-fn lower_assembly(module: &Module<'_>) {
-    let black_box = module.function("ironwarp.black_box");
-    let others = module.functions().filter(|function| Some(*function) != black_box);
-    for call in others.flat_map(|function| function.instructions()) {
-        let [operand, callee] = call.operands().collect::<Vec<_>>()[..] else { continue };
-        let Some(template) = callee.as_assembly() else { continue };
-        let ty = call.ty();
-        let words: Vec<_> = template.split([' ', ',']).filter(|word| !word.is_empty()).collect();
-        match (&words[..], ty.float_bits(), black_box) {
-            ([], _, Some(ours)) if call.signature() == Some(ours.value_type()) => {
-                call.set_operand(1, ours.value())
-            }
-            (["sqrtss", to, from], Some(bits @ 32), _)
-            | (["sqrtsd", to, from], Some(bits @ 64), _)
-                if to == from =>
-            {
-                let sqrt = module
-                    .function_or_declare(&format!("llvm.sqrt.f{bits}"), ty.returned_by(&[ty]));
-                call.replace_with(Builder::before(call).call(sqrt, &[operand]).value());
-            }
-            _ => {}
+pub(super) fn lower_assembly(call: Instruction<'_>) {
+    let [operand, callee] = call.operands().collect::<Vec<_>>()[..] else { return };
+    let Some(template) = callee.as_assembly() else { return };
+    let (module, ty) = (call.module(), call.ty());
+    let black_box = module.function("ironwarp.black_box").filter(|it| *it != call.function());
+    let words: Vec<_> = template.split([' ', ',']).filter(|word| !word.is_empty()).collect();
+    match (&words[..], ty.float_bits(), black_box) {
+        ([], _, Some(ours)) if call.signature() == Some(ours.value_type()) => {
+            call.set_operand(1, ours.value())
         }
+        (["sqrtss", to, from], Some(bits @ 32), _) | (["sqrtsd", to, from], Some(bits @ 64), _)
+            if to == from =>
+        {
+            let sqrt =
+                module.function_or_declare(&format!("llvm.sqrt.f{bits}"), ty.returned_by(&[ty]));
+            call.replace_with(Builder::before(call).call(sqrt, &[operand]).value());
+        }
+        _ => {}
     }
 }
 

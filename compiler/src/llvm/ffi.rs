@@ -121,6 +121,7 @@ api! {
     fn GetNextGlobalAlias(alias: Value) -> Value;
     fn AliasGetAliasee(alias: Value) -> Value;
     fn GetNamedFunction(module: Module, name: Text) -> Value;
+    fn GetNamedGlobalAlias(module: Module, name: Text, len: usize) -> Value;
     fn GetNamedGlobal(module: Module, name: Text) -> Value;
     fn AddFunction(module: Module, name: Text, of: Type) -> Value;
     fn AddGlobalInAddressSpace(module: Module, of: Type, name: Text, space: c_uint) -> Value;

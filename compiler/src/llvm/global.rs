@@ -152,6 +152,15 @@ impl<'m> Function<'m> {
         unsafe { ffi::RemoveEnumAttributeAtIndex(self.raw, FUNCTION_INDEX, attribute_kind(name)) }
     }
 
+    /// Has it inlined always, or never.
+    pub(crate) fn set_inlining(self, always: bool) {
+        let [from, to] =
+            if always { ["noinline", "alwaysinline"] } else { ["alwaysinline", "noinline"] };
+        self.remove_attribute(from);
+        self.add_attribute(to);
+        self.calls().for_each(|call| call.remove_call_attribute(from));
+    }
+
     pub(crate) fn remove_string_attribute(self, key: &str) {
         let (start, len) = (key.as_ptr(), key.len() as u32);
         // SAFETY: it is a function, and LLVM reads `len` bytes.

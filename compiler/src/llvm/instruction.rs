@@ -14,6 +14,10 @@ pub(crate) enum Opcode {
     /// `fadd`, `fsub` or `fmul`.
     Fusable,
     FloatRemainder,
+    /// From a float to an integer, or back.
+    FloatCast {
+        signed: bool,
+    },
     Xor,
     /// `add` or `getelementptr`.
     Offset,
@@ -54,6 +58,8 @@ impl<'m> Instruction<'m> {
         match unsafe { ffi::GetInstructionOpcode(self.raw) } {
             9 | 11 | 13 => Opcode::Fusable,
             19 => Opcode::FloatRemainder,
+            33 | 35 => Opcode::FloatCast { signed: false },
+            34 | 36 => Opcode::FloatCast { signed: true },
             25 => Opcode::Xor,
             8 | 29 => Opcode::Offset,
             26 => Opcode::Alloca,

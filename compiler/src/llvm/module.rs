@@ -57,6 +57,20 @@ impl<'c> Module<'c> {
         Value::nullable(self, raw)?.as_function()
     }
 
+    /// The function, variable or alias called `name`.
+    pub(crate) fn global(&self, name: &str) -> Option<Global<'_>> {
+        let text = c_string(name);
+        // SAFETY: the module is live, and the name ends in NUL.
+        let found = unsafe {
+            [
+                ffi::GetNamedFunction(self.raw, text.as_ptr()),
+                ffi::GetNamedGlobal(self.raw, text.as_ptr()),
+                ffi::GetNamedGlobalAlias(self.raw, text.as_ptr(), name.len()),
+            ]
+        };
+        found.into_iter().find_map(|raw| Value::nullable(self, raw)).map(Global)
+    }
+
     /// The function called `name`, declared with type `of` if there is none.
     pub(crate) fn function_or_declare(&self, name: &str, of: Type<'_>) -> Function<'_> {
         self.function(name).unwrap_or_else(|| {

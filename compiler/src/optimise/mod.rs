@@ -6,7 +6,7 @@ use crate::{
     error::Result,
     find::Kernel,
     link,
-    llvm::{Builder, Instruction, Module, Opcode, TargetMachine},
+    llvm::{Builder, Function, Instruction, Module, Opcode, TargetMachine},
     symbol,
 };
 
@@ -27,13 +27,33 @@ pub(crate) fn simplify(
         let builds_message =
             ["<core::fmt::rt::", "<core::fmt::Arguments>::"].iter().any(|it| path.starts_with(it));
         if function.has_attribute("noreturn") || builds_message {
-            function.remove_attribute("noinline");
-            function.add_attribute("alwaysinline");
-            function.calls().for_each(|call| call.remove_call_attribute("noinline"));
+            function.set_inlining(true);
+        } else if is_bulky_library_code(function, &path) {
+            function.set_inlining(false);
+            function.add_attribute("optsize");
         }
     }
     machine.run(module, "nvvm-reflect")?;
     tidy(module)
+}
+
+/// Text is no GPU's hot path, and inlining and unrolling it costs many seconds in the driver.
+fn is_bulky_library_code(function: Function<'_>, path: &str) -> bool {
+    let modules = ["core::fmt::", "flt2dec", "dec2flt", "core::num::bignum", "core::unicode::"];
+    let is_ours = function.has_attribute("alwaysinline") || path.starts_with("ironwarp.");
+    !is_ours
+        && modules.iter().any(|module| path.contains(module))
+        && function.instructions().len() > 20
+}
+
+/// A call costs the kernel registers, but many copies cost seconds in the driver.
+fn inline_reporters_if_few(module: &Module<'_>) {
+    const MAX_COPIES: usize = 48;
+    let reporters = link::REPORTERS.map(|name| module.function(&link::runtime_symbol(name)));
+    let reporters = reporters.into_iter().flatten();
+    if reporters.clone().flat_map(Function::calls).count() <= MAX_COPIES {
+        reporters.for_each(|function| function.set_inlining(true));
+    }
 }
 
 /// For a GPU, LLVM never threads jumps, and so cannot see the counted loop in an iterator's
@@ -57,6 +77,7 @@ pub(crate) fn propagate(module: &mut Module<'_>) -> Result<()> {
 }
 
 pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
+    inline_reporters_if_few(module);
     machine.run(module, "default<O3>")?;
     if unroll::mark(module) {
         machine

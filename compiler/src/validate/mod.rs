@@ -7,10 +7,11 @@ use crate::{
     error::Refusal,
     find::Kernel,
     link::Findings,
-    llvm::{Function, Value},
+    llvm::{Function, Value, Variable},
     symbol,
 };
 use ironwarp_abi::MAX_STATIC_SHARED_BYTES;
+use std::collections::HashSet;
 use trace::Reach;
 
 /// Something that a kernel does and a GPU cannot.
@@ -40,11 +41,41 @@ impl Problem {
 /// Every problem in the code that `entry` reaches.
 pub(crate) fn code(entry: Function<'_>, kernel: &Kernel, findings: &Findings) -> Vec<Problem> {
     let reach = Reach::from(entry);
-    let problems = reach.values().filter_map(|value| {
-        let problem = judge(value, findings)?;
-        Some(Problem { chain: reach.chain(value, &kernel.name), ..problem })
-    });
-    problems.collect()
+    let mut problems = Vec::new();
+    for value in reach.values() {
+        let Some(problem) = judge(value, findings) else { continue };
+        let steps = reach.chain(value, &kernel.name);
+        let chain = steps.iter().map(ToString::to_string).collect();
+        // One call into `std` reaches dozens of things, none of which the user has heard of.
+        let problem = match steps.last().filter(|step| step.is_in_std && !is_the_users(value)) {
+            Some(step) => Problem::new(
+                format!("calls `{}`, which needs the operating system", step.function),
+                "do that on the host, and pass the result to the kernel",
+            ),
+            None => problem,
+        };
+        problems.push(Problem { chain, ..problem });
+    }
+    problems
+}
+
+/// Whether it is a static from outside `std`.
+fn is_the_users(value: Value<'_>) -> bool {
+    let path = symbol::path(&value.name());
+    value.as_variable().is_some_and(|it| !it.is_declaration())
+        && !path.trim_start_matches('<').starts_with("std::")
+}
+
+/// Whether a constant's contents lead back to its own address.
+fn refers_to_itself(variable: Variable<'_>) -> bool {
+    let mut seen = HashSet::new();
+    let mut pending: Vec<_> = variable.operands().collect();
+    while let Some(value) = pending.pop() {
+        if value.as_function().is_none() && seen.insert(value) {
+            pending.extend(value.operands());
+        }
+    }
+    seen.contains(&variable.value())
 }
 
 fn judge(value: Value<'_>, findings: &Findings) -> Option<Problem> {
@@ -69,14 +100,17 @@ fn judge(value: Value<'_>, findings: &Findings) -> Option<Problem> {
                 "the GPU has no access to the host's memory; pass the value or a buffer as an argument",
             ))
         } else {
-            None
+            let help = "PTX cannot say that; link its parts by index instead";
+            refers_to_itself(variable).then(|| {
+                Problem::new(format!("uses `{path}`, a static that points to itself"), help)
+            })
         };
     }
     let function = value.as_function().filter(|function| function.is_declaration())?;
     if name.starts_with("llvm.x86.") || name.starts_with("llvm.aarch64.") {
         return Some(Problem::new(
             format!("uses the host's instruction `{name}`"),
-            "use a portable version of that code",
+            "use a portable version of that code, or build without `target-cpu` and `target-feature`",
         ));
     }
     (!function.is_intrinsic() && !name.starts_with("ironwarp.late."))

@@ -6,8 +6,22 @@ use crate::{
 };
 use std::{
     collections::{HashMap, VecDeque},
-    iter,
+    fmt, iter,
 };
+
+/// One function in a chain of calls, and the place in it that leads on.
+pub(super) struct Step {
+    pub(super) function: String,
+    place: String,
+    /// As opposed to `core`, `alloc` or another crate.
+    pub(super) is_in_std: bool,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "in `{}` at {}", self.function, self.place)
+    }
+}
 
 /// The functions, variables and assembly that an entry reaches.
 pub(super) struct Reach<'m> {
@@ -54,8 +68,8 @@ impl<'m> Reach<'m> {
         self.values.iter().copied()
     }
 
-    /// One shortest chain of calls from the kernel to `value`, a line for each function.
-    pub(super) fn chain(&self, value: Value<'m>, kernel: &str) -> Vec<String> {
+    /// One shortest chain of calls from the kernel to `value`.
+    pub(super) fn chain(&self, value: Value<'m>, kernel: &str) -> Vec<Step> {
         let caller =
             |instruction: &Instruction<'m>| self.via.get(&instruction.function().value()).copied();
         let instructions: Vec<_> =
@@ -66,12 +80,18 @@ impl<'m> Reach<'m> {
             .dedup_by(|next, first| library_path(next).is_some() && library_path(first).is_some());
         let steps = frames.iter().filter_map(|frame| {
             let path = symbol::without_arguments(&symbol::path(&frame.symbol));
-            let name = match path.rsplit_once("::__ironwarp_") {
+            let function = match path.rsplit_once("::__ironwarp_") {
                 None => path,
                 Some((_, rest)) => format!("{kernel}{}", rest.strip_prefix("body")?),
             };
             let file = library_path(frame).unwrap_or(&frame.file);
-            Some(format!("in `{name}` at {file}:{}:{}", frame.line, frame.column))
+            let is_in_std =
+                library_path(frame).is_some_and(|path| path.starts_with("library/std/"));
+            Some(Step {
+                function,
+                place: format!("{file}:{}:{}", frame.line, frame.column),
+                is_in_std,
+            })
         });
         steps.collect()
     }

@@ -9,13 +9,13 @@ use std::{
 
 #[inline(always)]
 pub(super) fn panic_bounds_check(index: usize, len: usize, location: &Location<'_>) -> ! {
-    report(FaultKind::OutOfBounds, [index as u64, len as u64], Some(location));
+    report(FaultKind::OutOfBounds, index, len, Some(location));
     gpu::exit()
 }
 
 #[inline(always)]
 pub(super) fn panic_fmt(message: fmt::Arguments<'_>, location: &Location<'_>) -> ! {
-    if let Some(log) = report(FaultKind::Panic, [0; 2], Some(location)) {
+    if let Some(log) = report(FaultKind::Panic, 0, 0, Some(location)) {
         messages::put_message(log, 0, &message);
     }
     gpu::exit()
@@ -75,7 +75,7 @@ pub(super) fn check_stack() {
 
 #[inline(always)]
 fn fail(kind: FaultKind, detail: usize) -> ! {
-    report(kind, [detail as u64, 0], None);
+    report(kind, detail, 0, None);
     gpu::exit()
 }
 
@@ -84,7 +84,8 @@ fn fail(kind: FaultKind, detail: usize) -> ! {
 #[inline(always)]
 fn report(
     kind: FaultKind,
-    details: [u64; 2],
+    first: usize,
+    second: usize,
     location: Option<&Location<'_>>,
 ) -> Option<*const Log> {
     let context = gpu::context();
@@ -102,7 +103,7 @@ fn report(
             return None;
         }
         (*report).kind = kind as u32;
-        (*report).details = details;
+        (*report).details = [first as u64, second as u64];
         (*report).tickets[0] = context.ticket;
         (*report).kernel = context.kernel;
         if let Some(location) = location {

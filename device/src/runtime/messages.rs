@@ -47,8 +47,13 @@ fn write(log: *const Log, index: u64, piece: Piece) {
 }
 
 #[inline(always)]
+fn append(log: *const Log, message: u32, head: u32, low: u64, high: u64) {
+    write(log, reserve(log), Piece { message, head, payload: [low, high] });
+}
+
+#[inline(always)]
 pub(super) fn put(log: *const Log, message: u32, head: u32, address: *const u8, len: usize) {
-    write(log, reserve(log), Piece { message, head, payload: [address as u64, len as u64] });
+    append(log, message, head, address as u64, len as u64);
 }
 
 /// `size` is at most 16.
@@ -63,7 +68,7 @@ pub(super) unsafe fn put_scalar(
     let mut payload = [0_u64; 2];
     // SAFETY: the caller passes `size` bytes.
     unsafe { payload.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(value, size) };
-    write(log, reserve(log), Piece { message, head, payload });
+    append(log, message, head, payload[0], payload[1]);
 }
 
 #[inline(always)]
@@ -75,11 +80,7 @@ pub(super) fn put_text(log: *const Log, message: u32, text: &str) {
         filled = filled.wrapping_add(1);
         if filled == 16 || at == text.len().wrapping_sub(1) {
             let head = Head { detail: filled, ..Head::of(PieceKind::Text) }.to_bits();
-            write(
-                log,
-                reserve(log),
-                Piece { message, head, payload: [payload as u64, (payload >> 64) as u64] },
-            );
+            append(log, message, head, payload as u64, (payload >> 64) as u64);
             (payload, filled) = (0, 0);
         }
     }

@@ -17,7 +17,10 @@ pub fn anchor() {
         };
     }
     mention! {
-        builtins::{memcmp, powi_f32, powi_f64}
+        builtins::{
+            memcmp, powi_f32, powi_f64, u128_to_f32, i128_to_f32, u128_to_f64, i128_to_f64,
+            f32_to_u128, f32_to_i128, f64_to_u128, f64_to_i128
+        }
         faults::{
             panic_bounds_check, panic_fmt, panic_nounwind_fmt, begin_panic, misaligned_pointer,
             null_pointer, handle_alloc_error, abort, cpu_feature, check_stack

@@ -172,6 +172,7 @@ impl Kernel {
         } else {
             quote!(const { &#record })
         };
+        let keep = embed::keep_images();
         quote_spanned! {Span::mixed_site()=>
             #[inline]
             unsafe fn __ironwarp_entry(arguments: *const ::ironwarp::__private::abi::RawArgument) {
@@ -186,6 +187,7 @@ impl Kernel {
             }
 
             fn __ironwarp_record() -> &'static ::ironwarp::__private::abi::Record {
+                #keep
                 #record
             }
         }
