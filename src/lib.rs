@@ -22,7 +22,7 @@
 
 pub use bytemuck;
 pub use ironwarp_device::{
-    Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic, thread, thread::Dim3, warp,
+    Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic, cuda_std, thread, thread::Dim3, warp,
 };
 pub use ironwarp_host::{
     Buffer, BufferMut, Count, DeviceBuffer, Dims, DriverError, Error, FaultKind, Gpu, Gpus, Grid,

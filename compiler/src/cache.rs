@@ -1,11 +1,15 @@
-//! Stage 8: keeps each kernel's PTX, by a hash of all that went into it.
+//! Keeps each kernel's PTX, by a hash of all that went into it.
 //!
 //! An entry is valid PTX whose first line is a comment: the format's version, a checksum of what
 //! follows it, and the [`Resources`].
 
 use crate::{emit::Code, files, llvm::Module};
 use ironwarp_abi::Resources;
-use std::{collections::HashSet, fs, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    path::PathBuf,
+};
 use xxhash_rust::xxh3::xxh3_128;
 
 const HEADER: &str = "// ironwarp ptx cache 1 ";
@@ -32,8 +36,10 @@ impl Cache {
         for (number, constant) in constants.enumerate() {
             constant.set_name(&format!("constant{number}"));
         }
-        let path =
-            self.directory.join(files::key(&format!("{settings}\n{module}"))).with_extension("ptx");
+        let path = self
+            .directory
+            .join(files::key(&format!("{settings}\n{}", with_numbered_types(&module.to_string()))))
+            .with_extension("ptx");
         self.used.insert(path.clone());
         Entry(path)
     }
@@ -52,6 +58,28 @@ impl Entry {
     pub(crate) fn store(&self, code: &Code) {
         _ = files::write_atomically(&self.0, encode(code).as_bytes());
     }
+}
+
+/// LLVM adds a suffix to a type's name for each like it that it has met, in whatever else it has read.
+fn with_numbered_types(ir: &str) -> String {
+    let definitions = ir.lines().filter_map(|line| line.strip_prefix('%')?.split_once(" = type "));
+    let numbers: HashMap<_, _> =
+        definitions.enumerate().map(|(number, (name, _))| (name, number)).collect();
+    let mut text = String::with_capacity(ir.len());
+    for part in ir.split('%') {
+        let end = match part.strip_prefix('"') {
+            Some(quoted) => quoted.find('"').map(|at| at + 2),
+            None => part.find([' ', ',', ']', ')', '\n']),
+        };
+        let (name, rest) = part.split_at(end.unwrap_or(part.len()));
+        // No IR text holds a NUL, so nothing else can read as one of these.
+        text.extend([
+            "%",
+            &numbers.get(name).map_or(name.to_owned(), |number| format!("\0{number}")),
+            rest,
+        ]);
+    }
+    text
 }
 
 fn checksum(text: &str) -> String {
@@ -81,7 +109,7 @@ mod tests {
     use super::*;
 
     const VERSION_1: &str =
-        "// ironwarp ptx cache 1 92262974612ea0b7777a8679472fcfa9 128 4096 true\n.version 7.4\n";
+        "// ironwarp ptx cache 1 da1684691566de8d27e0a7c998249849 128 4096 true\n.version 7.4\n";
 
     #[test]
     fn version_1_opens() {
@@ -89,6 +117,17 @@ mod tests {
         let code = Code { ptx: ".version 7.4\n".into(), resources };
         assert_eq!(encode(&code), VERSION_1);
         assert_eq!(decode(VERSION_1), Some(code));
+    }
+
+    #[test]
+    fn a_types_suffix_does_not_matter_but_its_use_does() {
+        let ir = |suffix, used| {
+            with_numbered_types(&format!(
+                "%\"a::B{suffix}\" = type {{ i8 }}\n%C = type {{ i16 }}\nalloca %{used}, i1"
+            ))
+        };
+        assert_eq!(ir("", "\"a::B\""), ir(".12", "\"a::B.12\""));
+        assert_ne!(ir("", "\"a::B\""), ir("", "C"));
     }
 
     #[test]

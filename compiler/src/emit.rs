@@ -1,4 +1,4 @@
-//! Stage 7: PTX text.
+//! PTX text.
 
 use crate::{
     error::Result,

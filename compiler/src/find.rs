@@ -1,4 +1,4 @@
-//! Stage 2: finds the [`Record`] that each kernel instantiation leaves among the constants.
+//! Finds the [`Record`] that each kernel instantiation leaves among the constants.
 
 use crate::{
     error::{Error, Result},

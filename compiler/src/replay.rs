@@ -1,4 +1,4 @@
-//! Stage 1: runs a rustc command again, for unoptimised bitcode.
+//! Runs a rustc command again, for unoptimised bitcode.
 //!
 //! The target and `-C metadata` stay the same, so layouts, symbols and `TypeId`s are the host's.
 

@@ -248,7 +248,7 @@ integers!(
 
 /// The strongest ordering that the load in an update with `order` may have.
 #[inline(always)]
-fn load_ordering(order: Ordering) -> Ordering {
+pub(crate) fn load_ordering(order: Ordering) -> Ordering {
     match order {
         Ordering::Release => Ordering::Relaxed,
         Ordering::AcqRel => Ordering::Acquire,

@@ -64,6 +64,8 @@ instructions! {
     fn fence_device();
     fn fence_system();
 
+    fn nanosleep(nanoseconds: u32);
+    fn active_mask() -> u32;
     fn warp_sync(mask: u32);
     fn shuffle(mask: u32, value: u32, lane: u32) -> u32;
     fn shuffle_up(mask: u32, value: u32, delta: u32) -> u32;
@@ -76,6 +78,10 @@ instructions! {
     fn atomic_add_f32(address: *mut f32, value: f32) -> f32;
     /// Relaxed. Returns the previous value.
     fn atomic_add_f64(address: *mut f64, value: f64) -> f64;
+
+    /// A relaxed compare-and-swap at system scope. Returns the previous value.
+    fn system_exchange_32(address: *mut u32, current: u32, new: u32) -> u32;
+    fn system_exchange_64(address: *mut u64, current: u64, new: u64) -> u64;
 
     /// Pins the bytes at `address` to one value, even if they were never written or were raced on.
     fn freeze_8(address: *mut u8);

@@ -7,6 +7,7 @@
 //! Arithmetic that cannot overflow is written as wrapping, or a dev build would check it.
 
 pub mod atomic;
+pub mod cuda_std;
 mod gpu;
 mod input;
 mod output;
@@ -16,9 +17,6 @@ pub mod shared;
 mod slot;
 pub mod thread;
 pub mod warp;
-
-// The compiler builds its maths library from this crate's source when there is no libdevice.
-extern crate libm as _;
 
 pub use input::{In2, In3};
 pub use output::{Out, Out2, Out3, OutRows};

@@ -1,6 +1,8 @@
 //! The tests that run cargo: what compiles, what does not, and what is built again.
 
 mod fixtures;
+mod generated;
+mod ways;
 
 use fixtures::{Fixtures, stderr, stdout};
 use std::{collections::BTreeMap, fs, path::Path, time::SystemTime};
@@ -45,7 +47,7 @@ fn a_generic_kernel_needs_a_macro_in_the_launching_crate() {
 }
 
 #[test]
-fn a_rebuild_with_the_same_kernels_compiles_none_of_them() {
+fn a_host_only_change_compiles_no_kernel() {
     fn entries(directory: &Path) -> BTreeMap<String, SystemTime> {
         let units = fs::read_dir(directory.join("debug/deps/ironwarp")).unwrap();
         let files = units
@@ -61,8 +63,8 @@ fn a_rebuild_with_the_same_kernels_compiles_none_of_them() {
     let fixtures = Fixtures::lock();
     fixtures.succeed(&["build", "-p", "app"], &[]);
     let before = entries(&fixtures.target_dir());
-    fixtures.touch("app/src/main.rs");
-    assert!(stderr(&fixtures.succeed(&["build", "-p", "app"], &[])).contains("Compiling app"));
+    let output = fixtures.succeed(&["run", "-p", "app"], &[("FIXTURE_GREETING", "hello ")]);
+    assert!(stdout(&output).starts_with("hello "));
     assert!(!before.is_empty());
     assert_eq!(entries(&fixtures.target_dir()), before);
 }

@@ -5,6 +5,7 @@ mod buffers;
 mod code;
 mod common;
 mod crates;
+mod cuda_std;
 mod faults;
 mod forms;
 mod harness;
@@ -28,6 +29,7 @@ fn main() -> std::process::ExitCode {
         buffers::TESTS,
         code::TESTS,
         crates::TESTS,
+        cuda_std::TESTS,
         faults::TESTS,
         forms::TESTS,
         heap::TESTS,

@@ -42,7 +42,7 @@ fn same_panic<F: Fn(usize) + Copy + Send + Sync + 'static>(f: F) -> Result<&'sta
 #[track_caller]
 fn same_panic_for_free(f: impl Fn(usize) + Copy + Send + Sync + 'static) -> Result<()> {
     let ptx = same_panic(f)?;
-    assert!(!ptx.contains(".func") && !ptx.contains("__local_depot"), "{ptx}");
+    assert!(!ptx.contains(".func") && !ptx.contains("__local_depot"), "it formats on the device");
     Ok(())
 }
 
@@ -76,7 +76,7 @@ fn the_standard_panics_say_what_they_do_on_the_cpu() -> Result<()> {
     same_panic_for_free(|i| assert_eq!(i as f32, 2.5))?;
     same_panic_for_free(|i| assert_ne!(i, 3, "at {i}"))?;
     same_panic_for_free(|i| _ = 2_usize.checked_sub(i).expect("too few"))?;
-    same_panic_for_free(|i| Err::<(), _>(i).unwrap())?;
+    same_panic_for_free(|i| _ = [1, 5].binary_search(&i).unwrap())?;
     same_panic_for_free(|i| _ = &[1, 2][i..])?;
     same_panic_for_free(|i| _ = 1 / (i - 3))?;
     same_panic(|i| [0; 2].copy_from_slice(&[1; 5][..i]))?;
@@ -179,7 +179,7 @@ fn lines_are_printed_whole() -> Result<()> {
 }
 
 fn print_too_much() -> Result<()> {
-    let print = |i| println!("{i} {}", "whole");
+    let print = |i: usize| println!("{i} {}", ["whole"; 2][i % 2]);
     generate::forall(1 << 20).launch(print, &mut [(); 1 << 20])?;
     generate::forall(1).launch(print, &mut [()])
 }

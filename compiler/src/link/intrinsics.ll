@@ -38,6 +38,8 @@ define void @ironwarp.fence_block() { call void @llvm.nvvm.membar.cta()  ret voi
 define void @ironwarp.fence_device() { call void @llvm.nvvm.membar.gl()  ret void }
 define void @ironwarp.fence_system() { call void @llvm.nvvm.membar.sys()  ret void }
 
+define void @ironwarp.nanosleep(i32 %time) { call void @llvm.nvvm.nanosleep(i32 %time)  ret void }
+define i32 @ironwarp.active_mask() { %v = call i32 @llvm.nvvm.activemask()  ret i32 %v }
 define void @ironwarp.warp_sync(i32 %mask) {
   call void @llvm.nvvm.bar.warp.sync(i32 %mask)
   ret void
@@ -74,6 +76,18 @@ define float @ironwarp.atomic_add_f32(ptr %address, float %value) {
 define double @ironwarp.atomic_add_f64(ptr %address, double %value) {
   %v = atomicrmw fadd ptr %address, double %value monotonic
   ret double %v
+}
+
+; `volatile`, which no atomic of Rust's is, keeps lowering from narrowing their scope to the device.
+define i32 @ironwarp.system_exchange_32(ptr %address, i32 %current, i32 %new) {
+  %r = cmpxchg volatile ptr %address, i32 %current, i32 %new monotonic monotonic
+  %v = extractvalue { i32, i1 } %r, 0
+  ret i32 %v
+}
+define i64 @ironwarp.system_exchange_64(ptr %address, i64 %current, i64 %new) {
+  %r = cmpxchg volatile ptr %address, i64 %current, i64 %new monotonic monotonic
+  %v = extractvalue { i64, i1 } %r, 0
+  ret i64 %v
 }
 
 define void @ironwarp.freeze_8(ptr %p) { %v = load i8, ptr %p  %f = freeze i8 %v  store i8 %f, ptr %p  ret void }

@@ -7,7 +7,8 @@ use super::{Provenance, offer};
 use crate::{
     error::Result,
     files, find,
-    llvm::{Context, Module},
+    llvm::{Context, Function, Global, Module},
+    symbol,
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -70,7 +71,14 @@ impl KernelCrate {
 }
 
 fn list_symbols(unit: &Module<'_>) -> String {
-    let visible = unit.globals().filter(|global| !global.is_declaration() && global.is_visible());
+    // rustc may make an item internal although another unit has an inline copy of its user.
+    let is_unique = |global: &Global<'_>| {
+        let is_inline =
+            |it: Function<'_>| it.has_attribute("inlinehint") || it.has_attribute("alwaysinline");
+        !global.as_function().is_some_and(is_inline) && symbol::is_rust(&global.name())
+    };
+    let visible =
+        unit.globals().filter(|it| !it.is_declaration() && (it.is_visible() || is_unique(it)));
     let records = find::records(unit).next().map(|_| HAS_RECORDS.to_owned());
     visible.map(|global| global.name()).chain(records).collect::<Vec<_>>().join("\n")
 }

@@ -1,4 +1,4 @@
-//! Stage 3: gathers the code that the kernels reach into one module for the GPU.
+//! Gathers the code that the kernels reach into one module for the GPU.
 //!
 //! Linking and folding alternate, so that code behind `if !on_gpu()` is gone before anything that
 //! it calls is looked for.

@@ -201,6 +201,7 @@ api! {
     fn GetCalledFunctionType(call: Value) -> Type;
     fn GetCalledValue(call: Value) -> Value;
     fn SetFastMathFlags(instruction: Value, flags: c_uint);
+    fn GetVolatile(instruction: Value) -> Bool;
     fn IsAtomic(instruction: Value) -> Bool;
     fn IsAtomicSingleThread(instruction: Value) -> Bool;
     fn GetOrdering(instruction: Value) -> c_int;

@@ -30,6 +30,8 @@ pub(crate) enum Opcode {
     Call,
     /// `atomicrmw`.
     AtomicUpdate,
+    /// `cmpxchg`.
+    AtomicExchange,
     Other,
 }
 
@@ -68,6 +70,7 @@ impl<'m> Instruction<'m> {
             27 => Opcode::Load,
             2 => Opcode::Branch,
             5 | 45 | 67 => Opcode::Call,
+            56 => Opcode::AtomicExchange,
             57 => Opcode::AtomicUpdate,
             _ => Opcode::Other,
         }
@@ -238,6 +241,11 @@ impl<'m> Instruction<'m> {
     pub(crate) fn is_atomic(self) -> bool {
         // SAFETY: it is an instruction, and only an atomic one is asked for its scope.
         unsafe { ffi::IsAtomic(self.raw) != 0 && ffi::IsAtomicSingleThread(self.raw) == 0 }
+    }
+
+    pub(crate) fn is_volatile_exchange(self) -> bool {
+        // SAFETY: a `cmpxchg` has that flag.
+        self.opcode() == Opcode::AtomicExchange && unsafe { ffi::GetVolatile(self.raw) != 0 }
     }
 
     pub(crate) fn limit_scope_to_device(self) {

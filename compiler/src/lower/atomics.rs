@@ -7,7 +7,7 @@ use crate::{
 use std::fmt::Write;
 
 pub(crate) fn lower(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
-    for instruction in atomics(module) {
+    for instruction in atomics(module).into_iter().filter(|it| !it.is_volatile_exchange()) {
         instruction.limit_scope_to_device();
         // The back end keeps the ordering of loads, stores and exchanges, but drops an update's.
         if instruction.opcode() == Opcode::AtomicUpdate {

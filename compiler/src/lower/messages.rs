@@ -36,11 +36,41 @@ pub(crate) fn defer_floats(module: &Module<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The type and the trait in `<T as core::fmt::Trait>::fmt`.
+/// The type and the trait in the path of a `fmt` method, in either mangling scheme.
 fn formatter_parts(path: &str) -> Option<(&str, Style)> {
-    let (ty, style) =
-        path.strip_prefix('<')?.strip_suffix(">::fmt")?.rsplit_once(" as core::fmt::")?;
+    let inner = path.strip_suffix(">::fmt")?;
+    let (ty, style) = match inner.split_once("::<impl core::fmt::") {
+        Some((_, rest)) => rest.split_once(" for ").map(|(style, ty)| (ty, style))?,
+        None => inner.strip_prefix('<')?.rsplit_once(" as core::fmt::")?,
+    };
     Some((ty, Style::from_name(style)?))
+}
+
+/// A dependency's symbols do not spell out generic arguments. This names each of its formatters for
+/// `&T` after the one that it calls, which is plain until something is inlined.
+pub(crate) fn name_forwarders(module: &Module<'_>) {
+    fn resolved(function: Function<'_>) -> Option<(String, Style)> {
+        let path = symbol::path(&function.name());
+        let (ty, style) = formatter_parts(&path)?;
+        if ty != "&T" {
+            return Some((ty.to_owned(), style));
+        }
+        let callees =
+            function.instructions().into_iter().filter_map(|it| it.callee()?.as_function());
+        let [callee] = callees.filter(|callee| !callee.is_intrinsic()).collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        resolved(Some(callee).filter(|callee| *callee != function)?)
+            .map(|(ty, _)| (format!("&{ty}"), style))
+    }
+    for function in
+        module.functions().filter(|it| symbol::path(&it.name()).starts_with("<&T as core::fmt::"))
+    {
+        if let Some((ty, style)) = resolved(function) {
+            function.set_name(&format!("<{ty} as core::fmt::{style:?}>::fmt"));
+        }
+    }
 }
 
 /// Settles each message that has been inlined into view, and tells whether there was any. One that

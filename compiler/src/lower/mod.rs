@@ -1,4 +1,4 @@
-//! Stage 4: rewrites what the host's IR has no way to say into the GPU's terms.
+//! Rewrites what the host's IR has no way to say into the GPU's terms.
 
 pub(crate) mod atomics;
 pub(crate) mod context;

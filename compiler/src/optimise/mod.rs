@@ -1,4 +1,4 @@
-//! Stage 6: LLVM's optimiser, and what must happen around it.
+//! LLVM's optimiser, and what must happen around it.
 
 mod unroll;
 
@@ -33,7 +33,7 @@ pub(crate) fn simplify(
             function.add_attribute("optsize");
         }
     }
-    machine.run(module, "nvvm-reflect")?;
+    machine.run(module, "nvvm-reflect,function(lower-expect)")?;
     tidy(module)
 }
 

@@ -1,4 +1,4 @@
-//! Stage 5: refuses what a GPU cannot do, before LLVM's back end meets it and ends the process.
+//! Refuses what a GPU cannot do, before LLVM's back end meets it and ends the process.
 
 pub(crate) mod arguments;
 mod trace;
@@ -44,17 +44,20 @@ pub(crate) fn code(entry: Function<'_>, kernel: &Kernel, findings: &Findings) ->
     let mut problems = Vec::new();
     for value in reach.values() {
         let Some(problem) = judge(value, findings) else { continue };
-        let steps = reach.chain(value, &kernel.name);
-        let chain = steps.iter().map(ToString::to_string).collect();
+        let mut steps = reach.chain(value, &kernel.name);
         // One call into `std` reaches dozens of things, none of which the user has heard of.
-        let problem = match steps.last().filter(|step| step.is_in_std && !is_the_users(value)) {
-            Some(step) => Problem::new(
-                format!("calls `{}`, which needs the operating system", step.function),
-                "do that on the host, and pass the result to the kernel",
-            ),
-            None => problem,
-        };
-        problems.push(Problem { chain, ..problem });
+        let problem =
+            match steps.iter().position(|step| step.is_in_std).filter(|_| !is_the_users(value)) {
+                Some(at) => {
+                    let what =
+                        format!("calls `{}`, which needs the operating system", steps[at].function);
+                    steps.truncate(at);
+                    Problem::new(what, "do that on the host, and pass the result to the kernel")
+                }
+                None => problem,
+            };
+        problems
+            .push(Problem { chain: steps.iter().map(ToString::to_string).collect(), ..problem });
     }
     problems
 }
@@ -64,6 +67,7 @@ fn is_the_users(value: Value<'_>) -> bool {
     let path = symbol::path(&value.name());
     value.as_variable().is_some_and(|it| !it.is_declaration())
         && !path.trim_start_matches('<').starts_with("std::")
+        && !path.starts_with("_rust_extern_with_linkage")
 }
 
 /// Whether a constant's contents lead back to its own address.
@@ -101,7 +105,8 @@ fn judge(value: Value<'_>, findings: &Findings) -> Option<Problem> {
             ))
         } else {
             let help = "PTX cannot say that; link its parts by index instead";
-            refers_to_itself(variable).then(|| {
+            // Each such ring has a static in it, beside constants that have no name to give.
+            (!name.starts_with("alloc_") && refers_to_itself(variable)).then(|| {
                 Problem::new(format!("uses `{path}`, a static that points to itself"), help)
             })
         };

@@ -99,7 +99,6 @@ impl<'m> Reach<'m> {
 
 /// The path within the standard library's source, if the frame is there.
 fn library_path(frame: &Frame) -> Option<&str> {
-    let at = frame.file.find("library/")?;
-    let root = &frame.file[..at];
-    (root.starts_with("/rustc/") || root.ends_with("rustlib/src/rust/")).then(|| &frame.file[at..])
+    let path = &frame.file[frame.file.find("library/")?..];
+    matches!(path.split('/').nth(1)?, "core" | "alloc" | "std" | "std_detect").then_some(path)
 }

@@ -24,12 +24,11 @@ pub(super) unsafe fn alloc(size: usize, align: usize) -> *mut u8 {
 
 #[inline]
 pub(super) unsafe fn dealloc(block: *mut u8, _: usize, align: usize) {
+    if align <= MALLOC_ALIGN {
+        return gpu::free(block);
+    }
     // SAFETY: `alloc` made the block with this alignment.
-    gpu::free(if align <= MALLOC_ALIGN {
-        block
-    } else {
-        unsafe { block.cast::<*mut u8>().sub(1).read() }
-    });
+    gpu::free(unsafe { block.cast::<*mut u8>().sub(1).read() });
 }
 
 #[inline]

@@ -85,10 +85,8 @@ impl Cuda {
             return Ok(());
         }
         // SAFETY: the slice has room, and the driver refuses an address that is not the device's.
-        let copy = || {
-            check("read a kernel's message", unsafe { sys::cuMemcpyDtoH_v2(start, address, bytes) })
-        };
-        self.bound(copy)
+        let copy = || unsafe { sys::cuMemcpyDtoH_v2(start, address, bytes) };
+        self.bound(|| check("read a kernel's message", copy()))
     }
 
     fn read_constant(&self, [address, len]: [u64; 2]) -> Result<Vec<u8>> {
