@@ -150,6 +150,7 @@ impl<'c> Job<'_, 'c> {
         kernel: &Kernel,
         module: &mut Module<'c>,
     ) -> Result<Vec<Problem>> {
+        lower::messages::prune_formatting(module)?;
         lower::messages::name_forwarders(module);
         lower::messages::defer_floats(module)?;
         optimise::simplify(machine, module, kernel)?;

@@ -3,6 +3,9 @@
 use crate::fixtures::{Fixtures, stdout};
 use std::process::Command;
 
+/// Each is a first seed and a count. The last three once differed.
+const SEEDS: [&str; 8] = ["0", "17", "279", "1", "338", "1", "1601", "1"];
+
 #[test]
 fn a_sample_builds_and_agrees() {
     let fixtures = Fixtures::lock();
@@ -11,7 +14,7 @@ fn a_sample_builds_and_agrees() {
     generator
         .args(["run", "--quiet", "-p", "ironwarp-generator", "write"])
         .arg(&folder)
-        .args(["0", "20"]);
+        .args(SEEDS);
     assert!(generator.status().unwrap().success());
     let manifest = folder.join("Cargo.toml");
     let output = fixtures.succeed(&["run", "--manifest-path", manifest.to_str().unwrap()], &[]);

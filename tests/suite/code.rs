@@ -14,6 +14,7 @@ tests![
     every_kernel_assembles: Ptxas,
     jump_threading_does_not_copy_a_barrier,
     strength_reduction_keeps_sign_flips,
+    the_least_integer_wraps,
     sorting_matches_the_cpu,
     a_check_is_not_optimised_away,
     inputs_use_the_read_only_path,
@@ -78,6 +79,28 @@ fn strength_reduction_keeps_sign_flips() -> Result<()> {
     let mut out = [0; 2];
     launch!(straddle[1, 2](&[100, 1, 10_000], &[0, 2], &mut out))?;
     assert_eq!(out, [99, -99]);
+    Ok(())
+}
+
+fn the_least_integer_wraps() -> Result<()> {
+    macro_rules! check {
+        ($($int:ty),*) => {$(
+            check!(@each $int, |x| x.unsigned_abs() as f32, x.unsigned_abs() as f64, x.wrapping_abs(), x.wrapping_neg(),
+                (0 as $int).saturating_sub(x), (127 as $int).saturating_sub(x << 6), x.abs_diff(0), x.wrapping_neg() < 0,
+                x.wrapping_mul(-1) >> 1, x.wrapping_add(x).max(1), x as i128 as f32);
+        )*};
+        (@each $int:ty, |$x:ident| $($value:expr),*) => {
+            let inputs = [<$int>::MIN, <$int>::MIN + 1, <$int>::MIN >> 6, -1, 0, <$int>::MAX];
+            // Each in a thread of its own, where it cannot share an instruction with another.
+            let f = move |i: usize| {
+                let ($x, mut case) = (inputs[i % 6], 0..);
+                $(if case.next() == Some(i / 6) { return std::hint::black_box($value as i128) as i64 })*
+                0
+            };
+            assert_eq!(in_threads(1, 66, f)?, table(66, f), stringify!($int));
+        };
+    }
+    check!(i8, i16, i32, i64);
     Ok(())
 }
 

@@ -63,7 +63,7 @@ fn values_are_formatted_on_the_host() -> Result<()> {
         panic!(
             "{:?} {:é^9} {} {:?}",
             "a\"long\" string of over 16 bytes: é",
-            &"héllo"[..i],
+            ["hé"; 4][i],
             i > 2,
             &&'\n'
         )

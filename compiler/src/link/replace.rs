@@ -65,7 +65,7 @@ pub(crate) fn is_called_by_lowering(symbol: &str) -> bool {
             name.rsplit_once('_').is_some_and(|(_, style)| Style::from_name(style).is_some());
         is_float_formatter
             || name.starts_with("put")
-            || matches!(name, "check_stack" | "cpu_feature")
+            || matches!(name, "abort" | "check_stack" | "cpu_feature")
     };
     symbol.strip_prefix(RUNTIME_PREFIX).is_some_and(is_called)
 }

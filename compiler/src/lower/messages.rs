@@ -36,6 +36,21 @@ pub(crate) fn defer_floats(module: &Module<'_>) -> Result<()> {
     Ok(())
 }
 
+/// `core::fmt` slices strings only at boundaries, but the message for a bad one is most of its code.
+pub(crate) fn prune_formatting(module: &Module<'_>) -> Result<()> {
+    let is = |function: &Function<'_>, paths: &[&str]| {
+        let path = symbol::path(&function.name());
+        paths.iter().any(|start| path.starts_with(start))
+    };
+    let failures = module.functions().filter(|it| is(it, &["core::str::slice_error_fail"]));
+    for call in failures.flat_map(Function::calls) {
+        if is(&call.function(), &["<core::fmt::", "core::fmt::", "<str as core::fmt::"]) {
+            Builder::before(call).call(runtime(module, "abort")?, &[]);
+        }
+    }
+    Ok(())
+}
+
 /// The type and the trait in the path of a `fmt` method, in either mangling scheme.
 fn formatter_parts(path: &str) -> Option<(&str, Style)> {
     let inner = path.strip_suffix(">::fmt")?;

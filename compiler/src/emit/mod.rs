@@ -1,5 +1,7 @@
 //! PTX text.
 
+mod wrapping;
+
 use crate::{
     error::Result,
     find::Kernel,
@@ -34,5 +36,5 @@ pub(crate) fn emit(
     let header = format!("// Maths library: {}\n", maths.unwrap_or("none needed"));
     let last_words =
         format!("ironwarp cannot compile kernel `{}` for a GPU; please report it", kernel.name);
-    Ok(header + &machine.emit_ptx(module, last_words)?)
+    Ok(header + &wrapping::spell_out(&machine.emit_ptx(module, last_words)?))
 }
