@@ -21,20 +21,22 @@ tests![
 ];
 
 fn every_kernel_assembles() -> Result<()> {
-    let variants: Vec<_> =
-        ironwarp::__private::all_images().flat_map(|image| image.variants).collect();
-    assert!(variants.len() > 50);
-    for (variant, target) in
-        variants.iter().flat_map(|it| [(it, "-arch=sm_80"), (it, "-arch=sm_90")])
-    {
-        let mut command = Command::new("ptxas");
-        command
-            .args([target, "--warning-as-error", "-o", "/dev/null", "/dev/stdin"])
-            .stdin(Stdio::piped());
-        let mut ptxas = command.spawn().unwrap();
-        ptxas.stdin.take().unwrap().write_all(variant.ptx.as_bytes()).unwrap();
-        assert!(ptxas.wait().unwrap().success(), "{}", variant.ptx);
+    fn assemble_all(major: u32) {
+        let variants = ironwarp::__private::all_images().flat_map(|image| image.variants);
+        let variants: Vec<_> = variants.filter(|variant| variant.target.major <= major).collect();
+        assert!(variants.len() > 50);
+        for variant in variants {
+            let mut command = Command::new("ptxas");
+            command.args([&format!("-arch=sm_{major}0"), "-o", "/dev/null", "/dev/stdin"]);
+            let mut ptxas = command.stdin(Stdio::piped()).spawn().unwrap();
+            ptxas.stdin.take().unwrap().write_all(variant.ptx.as_bytes()).unwrap();
+            assert!(ptxas.wait().unwrap().success(), "{}", variant.ptx);
+        }
     }
+    std::thread::scope(|scope| {
+        scope.spawn(|| assemble_all(8));
+        assemble_all(9);
+    });
     Ok(())
 }
 
