@@ -83,6 +83,8 @@ instructions! {
     fn system_exchange_32(address: *mut u32, current: u32, new: u32) -> u32;
     fn system_exchange_64(address: *mut u64, current: u64, new: u64) -> u64;
 
+    /// The same value, about which the optimiser knows nothing.
+    fn opaque(value: usize) -> usize;
     /// Pins the bytes at `address` to one value, even if they were never written or were raced on.
     fn freeze_8(address: *mut u8);
     fn freeze_16(address: *mut u8);

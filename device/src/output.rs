@@ -2,7 +2,10 @@
 //!
 //! Extents are at most `isize::MAX` and a launch has at most 2^62 threads, so stepping never wraps.
 
-use crate::thread;
+use crate::{
+    gpu::{self, on_gpu},
+    thread,
+};
 use std::{marker::PhantomData, slice};
 
 macro_rules! output {
@@ -161,7 +164,9 @@ impl Iterator for Dealt {
         if index >= self.len {
             return None;
         }
-        self.next = index.wrapping_add(self.step);
+        let next = index.wrapping_add(self.step);
+        // The loop mostly runs once, so it must not pay to have its addresses stepped as well.
+        self.next = if on_gpu() { gpu::opaque(next) } else { next };
         Some(index)
     }
 }

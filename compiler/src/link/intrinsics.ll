@@ -90,6 +90,11 @@ define i64 @ironwarp.system_exchange_64(ptr %address, i64 %current, i64 %new) {
   ret i64 %v
 }
 
+define i64 @ironwarp.opaque(i64 %value) {
+  %v = call i64 asm "mov.u64 $0, $1;", "=l,l"(i64 %value) memory(none) nounwind willreturn
+  ret i64 %v
+}
+
 define void @ironwarp.freeze_8(ptr %p) { %v = load i8, ptr %p  %f = freeze i8 %v  store i8 %f, ptr %p  ret void }
 define void @ironwarp.freeze_16(ptr %p) { %v = load i16, ptr %p  %f = freeze i16 %v  store i16 %f, ptr %p  ret void }
 define void @ironwarp.freeze_32(ptr %p) { %v = load i32, ptr %p  %f = freeze i32 %v  store i32 %f, ptr %p  ret void }
