@@ -16,10 +16,12 @@ pub(crate) fn matmul(a: In2<f32>, b: In2<f32>, c: Out2<f32>) {
     let row = thread::block_idx().y as usize * TILE + y;
     let col = thread::block_idx().x as usize * TILE + x;
     let (a_slot, b_slot) = (&a_tile[y][x], &b_tile[y][x]);
+    let a_row = if row < rows { a.row(row) } else { &[] };
 
     let mut sum = 0.0;
-    for start in (0..inner).step_by(TILE) {
-        let from_a = if row < rows && start + x < inner { a[[row, start + x]] } else { 0.0 };
+    let mut start = 0;
+    while start < inner {
+        let from_a = a_row.get(start + x).copied().unwrap_or(0.0);
         let from_b = if start + y < inner && col < cols { b[[start + y, col]] } else { 0.0 };
         a_slot.set(from_a);
         b_slot.set(from_b);
@@ -28,6 +30,7 @@ pub(crate) fn matmul(a: In2<f32>, b: In2<f32>, c: Out2<f32>) {
             sum += a_tile[y][k].get() * b_tile[k][x].get();
         }
         thread::sync_threads();
+        start += TILE;
     }
     if let Some((_, c)) = c.each().next() {
         *c = sum;
