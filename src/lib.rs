@@ -25,16 +25,19 @@ pub use ironwarp_device::{
     Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic, cuda_std, thread, thread::Dim3, warp,
 };
 pub use ironwarp_host::{
-    Buffer, BufferMut, Count, DeviceBuffer, Dims, DriverError, Error, FaultKind, Gpu, Gpus, Grid,
-    KernelFault, Launch, Limit, Location, Pointer, PointerMut, Result, Shaped, ShapedMut, Stream,
-    View, ViewMut, gpus, synchronize,
+    Buffer, BufferMut, BufferReader, BufferWriter, ComputeCapability, CopyBound, Count,
+    DeviceBuffer, DeviceLimits, Dims, DriverError, Error, Event, FaultKind, Gpu, Gpus, Graph, Grid,
+    IpcError, IpcHandle, IpcMapping, KernelFault, Launch, Limit, Location, ManagedBuffer,
+    MemoryKind, MemoryUsage, PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result, Shaped,
+    ShapedMut, Stream, StreamFuture, Uuid, View, ViewMut, gpu, gpus, synchronize,
 };
 pub use ironwarp_macros::{enable, kernel, launch};
 
 /// What kernels and their launches need.
 pub mod prelude {
     pub use crate::{
-        Buffer, BufferMut, DeviceBuffer, Element, In2, In3, Out, Out2, Out3, OutRows, Slot, Stream,
+        Buffer, BufferMut, DeviceBuffer, Element, In2, In3, IpcHandle, ManagedBuffer, Out, Out2,
+        Out3, OutRows, PinnedBuffer, Slot, Stream,
         atomic::{
             AtomicF32, AtomicF64, AtomicI32, AtomicI64, AtomicIsize, AtomicU32, AtomicU64,
             AtomicUsize, Ordering,

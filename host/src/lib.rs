@@ -4,20 +4,26 @@ mod backend;
 mod error;
 mod fault;
 mod gpu;
+mod graph;
 mod images;
-mod lane;
+mod ipc;
 mod launch;
 mod memory;
 mod message;
 mod settings;
 mod stream;
 
-pub use error::{DriverError, Error, Limit, Result};
+pub use error::{CopyBound, DriverError, Error, IpcError, Limit, Result};
 pub use fault::{FaultKind, KernelFault, Location};
-pub use gpu::{Gpu, Gpus, gpus};
+pub use gpu::{ComputeCapability, DeviceLimits, Gpu, Gpus, MemoryUsage, Uuid, gpu, gpus};
+pub use graph::Graph;
+pub use ipc::{IpcHandle, IpcMapping, RawIpcHandle};
 pub use launch::{Count, Dims, Grid, Launch, Pointer, PointerMut};
-pub use memory::{Buffer, BufferMut, DeviceBuffer, Shaped, ShapedMut, View, ViewMut};
-pub use stream::{Stream, synchronize};
+pub use memory::{
+    Buffer, BufferMut, BufferReader, BufferWriter, DeviceBuffer, ManagedBuffer, MemoryKind,
+    PinnedBuffer, Shaped, ShapedMut, View, ViewMut,
+};
+pub use stream::{Event, Stream, StreamFuture, synchronize};
 
 /// What the macros expand to.
 pub mod expansion {

@@ -11,7 +11,8 @@ pub(crate) enum BackendChoice {
 
 pub(crate) struct Settings {
     pub(crate) backend: Option<BackendChoice>,
-    pub(crate) simulated_gpus: usize,
+    pub(crate) simulated_gpus: u8,
+    pub(crate) contexts_per_gpu: u8,
 }
 
 impl Settings {
@@ -21,10 +22,16 @@ impl Settings {
             "sim" => Some(BackendChoice::Simulator),
             _ => None,
         })?;
-        let simulated_gpus = read("IRONWARP_SIM_GPUS", "a number from 1 to 64", |value| {
-            value.parse().ok().filter(|count| (1..=64).contains(count))
-        })?;
-        Ok(Self { backend, simulated_gpus: simulated_gpus.unwrap_or(2) })
+        let count = |variable| {
+            read(variable, "a number from 1 to 64", |value| {
+                value.parse().ok().filter(|count| (1..=64).contains(count))
+            })
+        };
+        Ok(Self {
+            backend,
+            simulated_gpus: count("IRONWARP_SIM_GPUS")?.unwrap_or(2),
+            contexts_per_gpu: count("IRONWARP_CONTEXTS_PER_GPU")?.unwrap_or(1),
+        })
     }
 }
 

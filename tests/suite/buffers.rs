@@ -1,13 +1,17 @@
 //! Buffers, views and copies.
 
 use crate::{
-    common::{fill, gather, generate},
-    harness::{table, tests},
+    common::{SIZES, fill, gather, generate, random_bytes},
+    harness::{assert_fails, table, tests},
 };
-use ironwarp::{Error, Result, prelude::*};
+use ironwarp::{Error, MemoryKind, Result, prelude::*};
 
 tests![
     elements_make_the_round_trip,
+    a_buffer_is_built_from_any_source,
+    slices_alias_and_copies_do_not,
+    a_buffer_describes_itself,
+    fill_takes_any_element,
     views_clamp_their_ranges,
     a_kernel_sees_only_its_view,
     halves_are_input_and_output,
@@ -28,6 +32,97 @@ fn elements_make_the_round_trip() -> Result<()> {
         assert_eq!(DeviceBuffer::<u16>::zeroed(len)?.to_vec()?, vec![0; len]);
     }
     Ok(())
+}
+
+// BUF-4 (a), (b) and (h)
+fn a_buffer_is_built_from_any_source() -> Result<()> {
+    for n in SIZES {
+        let bytes = random_bytes(n);
+        let (boxed, pinned) = (Box::<[u8]>::from(&*bytes), PinnedBuffer::from_slice(&bytes)?);
+        let sources: [&dyn Buffer<u8>; 4] = [&bytes, &boxed, &&bytes[..], &pinned];
+        for source in sources {
+            let buffer = DeviceBuffer::from_buffer(source)?;
+            assert_eq!((buffer.len(), buffer.to_vec()?), (n, bytes.clone()));
+        }
+        let range = n / 4..n / 4 + 2 * n / 4;
+        let mapped = pinned.view().checked_slice(n / 4, Some(2 * n / 4))?;
+        let parts: [&dyn Buffer<u8>; 3] =
+            [&&bytes[range.clone()], &&pinned[range.clone()], &mapped];
+        for part in parts {
+            assert_eq!(DeviceBuffer::from_buffer(part)?.to_vec()?, bytes[range.clone()]);
+        }
+        assert_eq!(DeviceBuffer::<u8>::unspecified(n)?.to_vec()?.len(), n);
+    }
+    Ok(())
+}
+
+// BUF-4 (d) to (g)
+fn slices_alias_and_copies_do_not() -> Result<()> {
+    let stream = Stream::new()?;
+    for n in SIZES {
+        let bytes = random_bytes(n);
+        let mut buffer = DeviceBuffer::from_slice(&bytes)?;
+        assert_eq!(
+            [buffer.slice(..n + 10).len(), buffer.slice(n / 4..n + 10).len()],
+            [n, n - n / 4]
+        );
+        let middle = n / 4..n / 4 + 2 * n / 4;
+        assert_eq!(buffer.slice(middle.clone()).to_vec()?, bytes[middle]);
+
+        DeviceBuffer::from_buffer(&buffer)?.fill(0, &stream)?;
+        assert_eq!(buffer.to_vec()?, bytes);
+        if n > 1 {
+            buffer.slice_mut(..).write_at(0, None, &bytes[n / 2..], &stream)?;
+            assert_eq!(buffer.to_vec()?, bytes[n / 2..].repeat(2));
+        }
+    }
+    Ok(())
+}
+
+// BUF-7, BUF-13, H10
+fn a_buffer_describes_itself() -> Result<()> {
+    for n in SIZES {
+        let bytes = random_bytes(n);
+        let buffer = DeviceBuffer::from_slice(&bytes)?;
+        assert_eq!((buffer.kind(), buffer.gpu()), (MemoryKind::Device, ironwarp::gpu(0)?));
+        assert!(!buffer.kind().is_host_accessible() && !buffer.as_ptr().is_null());
+        for i in (0..=n).chain([usize::MAX]) {
+            assert_eq!(buffer.get(i)?, bytes.get(i).copied());
+        }
+        let part = buffer.slice(n / 4..n / 2);
+        assert_eq!(part.to_vec()?, bytes[n / 4..n / 2]);
+        assert_eq!(part.offset_in(&buffer), Some(n / 4));
+        assert_eq!(part.offset_in(&DeviceBuffer::from_slice(&bytes)?), None);
+        assert_eq!(
+            format!("{buffer:?}"),
+            format!("DeviceBuffer {{ len: {n}, gpu: {} }}", buffer.gpu())
+        );
+    }
+    Ok(())
+}
+
+fn fill_takes_any_element() -> Result<()> {
+    #[derive(Clone, Copy, Debug, PartialEq, ironwarp::bytemuck::AnyBitPattern)]
+    struct Padded(u8, f64);
+
+    fn check<T: Element + PartialEq + std::fmt::Debug>(value: T) -> Result<()> {
+        for len in [0, 1, 2, 1001] {
+            let mut buffer = DeviceBuffer::zeroed(len + 2)?;
+            buffer.slice_mut(1..=len).fill(value, &Stream::new()?)?;
+            let inside = |i| if (1..=len).contains(&i) { value } else { T::zeroed() };
+            assert_eq!(buffer.to_vec()?, table(len + 2, inside));
+        }
+        Ok(())
+    }
+    check(7_u8)?;
+    check(0x0102_u16)?;
+    check(1.5_f32)?;
+    check(1.5_f64)?;
+    check(u128::MAX)?;
+    check([1_u8, 2, 3])?;
+    check([1_u8, 2, 3, 4])?;
+    check(Padded(1, 2.5))?;
+    check(())
 }
 
 #[allow(clippy::reversed_empty_ranges)]
@@ -84,12 +179,14 @@ fn a_shape_must_cover_its_buffer() -> Result<()> {
     Ok(())
 }
 
+// H2
 fn empty_buffers_and_launches_succeed() -> Result<()> {
     let mut empty = DeviceBuffer::<u32>::from_slice(&[])?;
     fill::forall(0).launch(1, &mut empty)?;
     launch!(fill[0, 256](1, &mut empty))?;
     launch!(gather[1, 128](&DeviceBuffer::zeroed(0)?, &[], &mut empty))?;
     empty.copy_from(&[], &Stream::new()?)?;
+    empty.fill(1, &Stream::new()?)?;
     assert_eq!(empty.to_vec()?, []);
     Ok(())
 }
@@ -149,6 +246,8 @@ fn another_devices_buffer_is_refused() -> Result<()> {
     assert!(
         matches!(error, Error::WrongDevice { expected, found, .. } if [expected, found] == gpus[..2])
     );
+    assert!(error.to_string().contains("device 0") && error.to_string().contains("device 1"));
+    assert_fails(other.fill(1, &Stream::new()?), "a buffer on device 1");
     gpus[1].scope(|| launch!(fill[1, 2](3, &mut other)))?;
     let mut here = DeviceBuffer::zeroed(2)?;
     here.copy_from(&other, &Stream::new()?)?;

@@ -71,3 +71,42 @@ pub(crate) fn series(seed: u64) -> impl Iterator<Item = u64> {
 pub(crate) fn digest<T: Into<u64>>(values: impl IntoIterator<Item = T>) -> u64 {
     values.into_iter().fold(0, |total, value| mix(total ^ value.into()))
 }
+
+/// Bytes from 1 to 254.
+pub(crate) fn random_bytes(len: usize) -> Vec<u8> {
+    series(len as u64).take(len).map(|it| (it % 254) as u8 + 1).collect()
+}
+
+/// The lengths at which a buffer's behaviour is checked.
+pub(crate) const SIZES: [usize; 3] = [0, 1, 1000];
+
+/// The length of [`buffers`].
+pub(crate) const LEN: usize = 64;
+
+/// `to = from + 1`, after a pause.
+#[kernel]
+pub(crate) fn slow_increment(pause: u32, from: &[u32], to: Out<u32>) {
+    let mut zero = 0;
+    for _ in 0..pause {
+        zero = std::hint::black_box(zero);
+    }
+    to.each().for_each(|(i, to)| *to = from[i + zero] + 1);
+}
+
+pub(crate) fn increment(
+    stream: &Stream,
+    slowly: bool,
+    from: &impl Buffer<u32>,
+    to: &mut impl BufferMut<u32>,
+) -> Result<()> {
+    // Many milliseconds on a GPU. The simulator ends each launch before the next starts.
+    let pause = if slowly && !stream.gpu().is_simulated() { 2_000_000 } else { 0 };
+    launch!(slow_increment[1, LEN, stream](pause, from, to))
+}
+
+/// Three buffers of zeros, with the kernels loaded, as loading one waits for the device.
+pub(crate) fn buffers() -> Result<[DeviceBuffer<u32>; 3]> {
+    launch!(slow_increment[1, 1](0, &[], &mut []))?;
+    launch!(fill[1, 1](0_u32, &mut []))?;
+    Ok([DeviceBuffer::zeroed(LEN)?, DeviceBuffer::zeroed(LEN)?, DeviceBuffer::zeroed(LEN)?])
+}

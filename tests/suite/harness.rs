@@ -4,6 +4,7 @@ use ironwarp::{Error, KernelFault, Result};
 use libtest_mimic::{Arguments, Trial};
 use std::{
     env,
+    fmt::Display,
     process::{Command, ExitCode, Output},
 };
 
@@ -19,6 +20,11 @@ pub(crate) enum Needs {
     TwoDevices,
     /// A device with memory for buffers of several gibibytes.
     Room,
+    /// A GPU, and a `python3` with Numba and CuPy.
+    Python,
+    /// Two devices, of which the first can reach the second's memory.
+    Peers,
+    NotLinux,
     /// It is not a test, but the `main` of a process that a test starts.
     Parent,
 }
@@ -57,6 +63,18 @@ fn is_met(needs: Needs) -> bool {
         }
         Needs::Ptxas => Command::new("ptxas").arg("--version").output().is_ok(),
         Needs::TwoDevices => gpus.is_none_or(|gpus| gpus.len() > 1),
+        Needs::Peers => {
+            gpus.is_none_or(|it| it.len() > 1 && it[0].can_access(it[1]).unwrap_or(true))
+        }
+        Needs::Python => {
+            let mut python = Command::new("python3");
+            python.args([
+                "-c",
+                "from importlib.util import find_spec as f; assert f('numba') and f('cupy')",
+            ]);
+            is_met(Needs::Gpu) && python.output().is_ok_and(|it| it.status.success())
+        }
+        Needs::NotLinux => !cfg!(target_os = "linux"),
         Needs::Room => gpu.is_none_or(|gpu| gpu.total_memory() > 12 << 30),
     }
 }
@@ -79,10 +97,31 @@ pub(crate) fn run(modules: &[&'static [Test]]) -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
 
+/// The command for a process of its own that runs the function called `name`.
+pub(crate) fn command(name: &str) -> Command {
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.env(CHILD_VARIABLE, name);
+    command
+}
+
 /// Runs the function called `name` as a process of its own.
 pub(crate) fn child(name: &str, environment: &[(&str, &str)]) -> Output {
-    let mut command = Command::new(env::current_exe().unwrap());
-    command.env(CHILD_VARIABLE, name).envs(environment.iter().copied()).output().unwrap()
+    command(name).envs(environment.iter().copied()).output().unwrap()
+}
+
+/// Like [`child`], for one that must succeed. It returns what that printed.
+#[track_caller]
+pub(crate) fn alone(name: &str, environment: &[(&str, &str)]) -> Result<String> {
+    let output = child(name, environment);
+    assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout).unwrap())
+}
+
+#[track_caller]
+pub(crate) fn assert_fails<T, E: Display>(result: Result<T, E>, text: &str) -> E {
+    let Err(error) = result else { panic!("expected an error with `{text}`") };
+    assert!(error.to_string().contains(text), "expected `{text}` in: {error}");
+    error
 }
 
 #[track_caller]

@@ -1,21 +1,33 @@
 //! The tests that run kernels. They use the GPU if there is one, and the simulator if not.
 
+mod allocator;
 mod atomics;
 mod buffers;
 mod code;
 mod common;
+mod copies;
 mod crates;
 mod cuda_std;
+mod devices;
+mod events;
 mod faults;
+mod files;
+mod foreign;
 mod forms;
+mod graphs;
 mod harness;
 mod heap;
+mod host_memory;
+mod ipc;
+mod ipc_format;
 mod language;
 mod limits;
+mod load;
 mod maths;
 mod messages;
 mod outputs;
 mod parameters;
+mod pool;
 mod process;
 mod shared_memory;
 mod streams;
@@ -28,17 +40,28 @@ fn main() -> std::process::ExitCode {
         atomics::TESTS,
         buffers::TESTS,
         code::TESTS,
+        copies::TESTS,
         crates::TESTS,
         cuda_std::TESTS,
+        devices::TESTS,
+        events::TESTS,
         faults::TESTS,
+        files::TESTS,
+        foreign::TESTS,
         forms::TESTS,
+        graphs::TESTS,
         heap::TESTS,
+        host_memory::TESTS,
+        ipc::TESTS,
+        ipc_format::TESTS,
         language::TESTS,
         limits::TESTS,
+        load::TESTS,
         maths::TESTS,
         messages::TESTS,
         outputs::TESTS,
         parameters::TESTS,
+        pool::TESTS,
         process::TESTS,
         shared_memory::TESTS,
         streams::TESTS,

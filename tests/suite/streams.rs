@@ -1,11 +1,11 @@
 //! Operations on a buffer take effect in call order, whatever their streams and threads.
 
 use crate::{
-    common::fill,
+    common::{LEN, buffers, fill, increment},
     harness::{table, tests},
 };
 use ironwarp::{Result, prelude::*};
-use std::{hint::black_box, thread as host};
+use std::thread as host;
 
 tests![
     a_read_waits_for_another_streams_write,
@@ -14,36 +14,6 @@ tests![
     a_dropped_input_lasts_until_its_launch_ends,
     disjoint_views_are_written_from_two_threads,
 ];
-
-const LEN: usize = 64;
-
-/// `to = from + 1`, after a pause.
-#[kernel]
-fn slow_increment(pause: u32, from: &[u32], to: Out<u32>) {
-    let mut zero = 0;
-    for _ in 0..pause {
-        zero = black_box(zero);
-    }
-    to.each().for_each(|(i, to)| *to = from[i + zero] + 1);
-}
-
-fn increment(
-    stream: &Stream,
-    slowly: bool,
-    from: &DeviceBuffer<u32>,
-    to: &mut DeviceBuffer<u32>,
-) -> Result<()> {
-    // Many milliseconds on a GPU. The simulator ends each launch before the next starts.
-    let pause = if slowly && !stream.gpu().is_simulated() { 2_000_000 } else { 0 };
-    launch!(slow_increment[1, LEN, stream](pause, from, to))
-}
-
-/// Three buffers of zeros, with the kernels loaded, as loading one waits for the device.
-fn buffers() -> Result<[DeviceBuffer<u32>; 3]> {
-    launch!(slow_increment[1, 1](0, &[], &mut []))?;
-    launch!(fill[1, 1](0_u32, &mut []))?;
-    Ok([DeviceBuffer::zeroed(LEN)?, DeviceBuffer::zeroed(LEN)?, DeviceBuffer::zeroed(LEN)?])
-}
 
 fn a_read_waits_for_another_streams_write() -> Result<()> {
     let [a, mut b, mut c] = buffers()?;

@@ -1,19 +1,27 @@
 //! The seam between the host's bookkeeping and what runs the work: the CUDA driver or the simulator.
-//!
-//! An object is only ever given others of its own device.
 
+mod command;
 pub(crate) mod cuda;
 pub(crate) mod sim;
 
-use crate::{KernelFault, Result, images::Embedded, lane::Ticket};
-use ironwarp_abi::{Geometry, RawArgument, Record};
-use std::{any::Any, ops::RangeInclusive, sync::Arc};
+pub(crate) use command::{Command, Route, Stored};
 
-/// An address on a device. The simulator's are the host's own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::{
+    ComputeCapability, DeviceLimits, KernelFault, MemoryKind, Result, Uuid, images::Embedded,
+    stream::Ticket,
+};
+use ironwarp_abi::{Geometry, RawArgument, Record};
+use std::{any::Any, ffi::c_void, ops::RangeInclusive, sync::Arc};
+
+/// An address that a device can use. No two devices' are equal, and the simulator's are the host's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Address(pub(crate) usize);
 
 impl Address {
+    pub(crate) fn of<T>(pointer: *const T) -> Self {
+        Self(pointer.expose_provenance())
+    }
+
     pub(crate) fn offset(self, bytes: usize) -> Self {
         Self(self.0 + bytes)
     }
@@ -23,39 +31,76 @@ impl Address {
     }
 }
 
+/// Names a whole allocation to another process. On a GPU it is a `CUipcMemHandle`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ExportKey(pub(crate) [u8; 64]);
+
 pub(crate) struct Properties {
     pub(crate) name: String,
+    pub(crate) uuid: Uuid,
     pub(crate) simulated: bool,
+    pub(crate) generation: ComputeCapability,
+    pub(crate) limits: DeviceLimits,
     pub(crate) total_memory: usize,
+    /// The most that is worth keeping for reuse.
+    pub(crate) cache_bytes: usize,
 }
 
-pub(crate) trait Backend: Send + Sync {
+pub(crate) trait Backend: Any + Send + Sync {
     fn properties(&self) -> &Properties;
 
+    /// Fails if an earlier error has ruined the device.
+    fn check_context(&self) -> Result<()>;
+
+    fn free_memory(&self) -> Result<usize>;
+
     /// At least one byte, aligned for any element, with unspecified contents. `None` if it is full.
-    fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Memory>>>;
+    fn allocate(&'static self, kind: MemoryKind, bytes: usize) -> Result<Option<Box<dyn Memory>>>;
+
+    /// Another library's allocation on this device, if `address` is in one. It is not freed on drop.
+    fn adopt(&'static self, address: Address) -> Result<Option<Box<dyn Memory>>>;
+
+    /// Maps what another process exported from this device or from a peer.
+    fn import(&'static self, key: &ExportKey) -> Result<Box<dyn Memory>>;
+
+    fn can_access(&self, peer: &dyn Backend) -> Result<bool>;
+
+    /// Makes this device's copies to and from `peer` direct, if they can be.
+    fn connect(&self, peer: &dyn Backend) -> Result<()>;
 
     fn queue(&'static self) -> Result<Arc<dyn Queue>>;
+
+    /// # Safety
+    ///
+    /// The stream must last as long as `owner`.
+    unsafe fn adopt_queue(&'static self, raw: *mut c_void, owner: Owner) -> Result<Arc<dyn Queue>>;
 
     fn load(&'static self, record: &'static Record, code: Embedded) -> Result<Box<dyn Function>>;
 }
 
-/// Freed on drop, which must wait until no queue is using it.
+/// Whatever keeps another library's memory or stream alive.
+pub(crate) type Owner = Box<dyn Send + Sync>;
+
+/// A whole allocation. Drop it only once no queue is using it.
 pub(crate) trait Memory: Send + Sync {
     fn address(&self) -> Address;
+
+    fn bytes(&self) -> usize;
+
+    fn kind(&self) -> MemoryKind;
 
     /// Whether it held only zeros when it was allocated.
     fn starts_zeroed(&self) -> bool {
         false
     }
-}
 
-/// What a copy reads and writes.
-#[derive(Clone, Copy)]
-pub(crate) enum Route {
-    Upload { from: *const u8, to: Address },
-    Download { from: Address, to: *mut u8 },
-    Within { from: Address, to: Address },
+    /// False if it was adopted, and its owner has freed it.
+    fn is_live(&self) -> bool {
+        true
+    }
+
+    /// Call it only for the device's own memory.
+    fn export(&self) -> Result<ExportKey>;
 }
 
 /// Runs operations in order. Each may still be running when its method returns.
@@ -65,19 +110,48 @@ pub(crate) trait Queue: Any + Send + Sync {
     /// Both ends must hold `bytes` bytes that do not overlap, until the copy has run.
     unsafe fn copy(&self, route: Route, bytes: usize) -> Result<()>;
 
+    /// Repeats `pattern`, whose length divides `bytes`.
+    ///
     /// # Safety
     ///
     /// `start` must hold `bytes` bytes until they have been written.
-    unsafe fn zero(&self, start: Address, bytes: usize) -> Result<()>;
+    unsafe fn fill(&self, start: Address, pattern: &[u8], bytes: usize) -> Result<()>;
 
-    /// Makes later operations wait for all that `other` holds now.
+    /// Makes later operations wait for all that `other`, on any device, holds now.
     fn follow(&self, other: &dyn Queue) -> Result<()>;
+
+    /// Marks the end of what it holds now.
+    fn mark(&self, purpose: Purpose) -> Result<Box<dyn Marker>>;
+
+    /// Makes later operations wait for a marker of any device.
+    fn follow_marker(&self, marker: &dyn Marker) -> Result<()>;
 
     fn synchronize(&self) -> Result<()>;
 
     fn is_idle(&self) -> bool;
 
+    fn as_raw(&self) -> *mut c_void;
+
     fn launcher(self: Arc<Self>) -> Result<Box<dyn Launcher>>;
+}
+
+/// What a marker is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Ordering,
+    Timing,
+    /// A thread waits for it without spinning.
+    Sleeping,
+}
+
+/// A place in a queue.
+pub(crate) trait Marker: Any + Send + Sync {
+    fn is_reached(&self) -> Result<bool>;
+
+    fn wait(&self) -> Result<()>;
+
+    /// Both must be for timing, of one device, and reached. It is negative if `earlier` was not.
+    fn seconds_since(&self, earlier: &dyn Marker) -> Result<f64>;
 }
 
 /// A kernel that is loaded on a device.
@@ -88,7 +162,13 @@ pub(crate) trait Function: Any + Send + Sync {
 
     /// The block size that keeps the most threads resident.
     fn best_block_threads(&self, shared_bytes: u32) -> Result<u32>;
+
+    /// Whether what it prints waits for [`Launcher::flush_output`].
+    fn defers_output(&self) -> bool;
 }
+
+/// What one launcher has made of some commands, so that it can repeat them quickly.
+pub(crate) type Compiled = Option<Box<dyn Any + Send>>;
 
 /// Launches on a queue, and holds the first fault of those launches. Drop it only once they end.
 pub(crate) trait Launcher: Send {
@@ -104,20 +184,40 @@ pub(crate) trait Launcher: Send {
         ticket: Ticket,
     ) -> Result<()>;
 
+    /// Runs the commands in order, as one launch.
+    ///
+    /// # Safety
+    ///
+    /// Each must be safe to run. `compiled` must be `None`, or as this launcher left it for them.
+    unsafe fn replay(
+        &mut self,
+        commands: &[Stored],
+        compiled: &mut Compiled,
+        ticket: Ticket,
+    ) -> Result<()>;
+
     /// Prints what the launches so far have printed, waiting for them if there is any such launch.
     fn flush_output(&mut self) -> Result<()>;
 
-    /// From the first launch that has failed to the latest.
+    /// A range that covers every launch that has failed.
     fn failed(&self) -> Option<RangeInclusive<Ticket>>;
 
-    /// The fault of the first. Call it only once that launch has ended.
+    /// The fault of the first. Call it only while no launch is running.
     fn fault(&self) -> Result<Option<KernelFault>>;
 
     /// Call it only while no launch is running.
     fn clear_fault(&mut self);
 }
 
-/// The concrete type of an object of the same backend.
+/// The steps that spread the first `filled` of `bytes` over the rest, each as how many bytes are
+/// filled and how many more to copy from the start.
+fn doublings(filled: usize, bytes: usize) -> impl Iterator<Item = (usize, usize)> {
+    std::iter::successors(Some(filled), |filled| filled.checked_mul(2))
+        .take_while(move |&filled| filled < bytes)
+        .map(move |filled| (filled, filled.min(bytes - filled)))
+}
+
+/// The concrete type of an object of the same device.
 fn downcast<T: Any>(object: &dyn Any) -> &T {
     object.downcast_ref().expect("an object is used only on its own device")
 }

@@ -1,12 +1,8 @@
 //! Checks a launch's sizes, in the same way for both backends.
 
 use super::{Config, builder::Size};
-use crate::{Error, Limit, Result, backend::Function};
+use crate::{DeviceLimits, Error, Limit, Result, backend::Function};
 use ironwarp_abi::{Dim3, Geometry, MAX_THREADS};
-
-// Every supported GPU has these limits.
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
-const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 
 /// The geometry, or `None` if there is nothing to run.
 ///
@@ -14,6 +10,7 @@ const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub(super) fn resolve(
     kernel: &'static str,
     config: &Config,
+    limits: &DeviceLimits,
     function: &dyn Function,
     has_output: bool,
 ) -> Result<Option<Geometry>> {
@@ -33,13 +30,13 @@ pub(super) fn resolve(
     let shared_bytes = within(Limit::SharedBytes, config.shared_bytes, 0, max_shared_bytes)? as u32;
     let (grid, block) = match config.size {
         Size::Given { grid, block } => (
-            axes(Limit::GridAxis, grid, has_output.into(), MAX_GRID)?,
-            axes(Limit::BlockAxis, block, 1, MAX_BLOCK)?,
+            axes(Limit::GridAxis, grid, has_output.into(), limits.grid)?,
+            axes(Limit::BlockAxis, block, 1, limits.block)?,
         ),
         Size::Forall { threads } => {
             let block = function.best_block_threads(shared_bytes)?;
             let threads =
-                within(Limit::Threads, threads, 0, u64::from(MAX_GRID[0]) * u64::from(block))?;
+                within(Limit::Threads, threads, 0, u64::from(limits.grid[0]) * u64::from(block))?;
             ([threads.div_ceil(block.into()) as u32, 1, 1].into(), [block, 1, 1].into())
         }
     };

@@ -8,10 +8,10 @@ pub use argument::{Argument, Pointer, PointerMut};
 pub use builder::{Config, Count, Dims, Grid, Kernel, Launch, forall, grid};
 
 use crate::{
-    Gpu, Result,
-    lane::Lane,
-    memory::{self, Allocation, Mode, Operation, Place, Span},
-    stream,
+    Error, Gpu, MemoryKind, Result,
+    backend::Command,
+    memory::{self, Allocation, Mode, Place, Region, Span, transfer},
+    stream::{self, Lane},
 };
 use argument::Payload;
 use ironwarp_abi::{Access, RawArgument, Record};
@@ -22,10 +22,16 @@ use std::{ptr, sync::Arc};
 const INLINE_ARGUMENTS: usize = 16;
 
 /// A device copy of an argument that is in host memory.
-struct Staged {
-    copy: Allocation,
-    host: *mut u8,
+struct Staged<'a> {
+    original: Region<'a>,
+    copy: Arc<Allocation>,
     mode: Mode,
+}
+
+impl Staged<'_> {
+    fn region(&self) -> Region<'_> {
+        Region { place: Place::Device(self.copy.span()), ..self.original }
+    }
 }
 
 /// Queues a kernel.
@@ -47,10 +53,13 @@ pub unsafe fn launch(
     let mut parameters = record.params.iter().zip(arguments);
     let has_output =
         parameters.any(|(param, it)| param.access == Access::Exclusive && !it.is_empty());
-    let Some(geometry) = geometry::resolve(record.name, config, function, has_output)? else {
+    let limits = &lane.gpu.backend().properties().limits;
+    let Some(geometry) = geometry::resolve(record.name, config, limits, function, has_output)?
+    else {
         return Ok(());
     };
 
+    check_overlap(record, arguments)?;
     let staged = stage(&lane, arguments)?;
     let mut copies = staged.iter().map(|staged| staged.copy.span());
     let mut spans = SmallVec::<[(Span<'_>, Mode); INLINE_ARGUMENTS]>::new();
@@ -62,7 +71,7 @@ pub unsafe fn launch(
             Payload::Elements(region, mode) => {
                 let span = match region.place {
                     Place::Device(span) => span,
-                    Place::Host(..) => copies.next().expect("each host argument was staged"),
+                    _ => copies.next().expect("each host argument was staged"),
                 };
                 spans.push((span, mode));
                 span.address().as_pointer()
@@ -70,29 +79,46 @@ pub unsafe fn launch(
         };
         raw.push(RawArgument { address, data: argument.data() });
     }
-    memory::submit(&lane, Operation::Launch, &spans, |ticket| {
-        // SAFETY: the caller's promise, and each allocation waits for its uses.
-        lane.with_launcher(|launcher| unsafe { launcher.launch(function, geometry, &raw, ticket) })
-    })?;
+    let command = Command::Launch { record, function, geometry, arguments: raw[..].into() };
+    // SAFETY: the caller's promise.
+    unsafe { memory::submit(&lane, &spans, command) }?;
 
-    for Staged { copy, host, .. } in staged.iter().filter(|staged| staged.mode == Mode::Write) {
-        // SAFETY: the host elements are borrowed mutably, and the copy has their size.
-        unsafe { memory::download(&lane, copy.span(), *host) }?;
+    for staged in staged.iter().filter(|staged| staged.mode == Mode::Write) {
+        // SAFETY: the original is borrowed mutably.
+        unsafe { transfer::copy(&lane, staged.region(), staged.original) }?;
     }
     Ok(())
 }
 
-fn stage(lane: &Arc<Lane>, arguments: &[Argument<'_>]) -> Result<Vec<Staged>> {
-    let mut staged = Vec::new();
-    for argument in arguments {
-        if let Payload::Elements(region, mode) = argument.payload
-            && let Place::Host(host, _) = region.place
-        {
-            let copy = Allocation::new(lane.gpu, region.len, region.element)?;
-            // SAFETY: the copy has the size of the host elements.
-            unsafe { memory::upload(lane, host, copy.span()) }?;
-            staged.push(Staged { copy, host, mode });
+/// Borrows rule overlap out, except where memory has been reached by its address.
+fn check_overlap(record: &Record, arguments: &[Argument<'_>]) -> Result<()> {
+    let spans = record.params.iter().zip(arguments).enumerate().filter_map(|(i, (param, it))| {
+        let Payload::Elements(region, mode) = it.payload else { return None };
+        let (Place::Device(span) | Place::Pinned(span)) = region.place else { return None };
+        Some((i, param.name, span, mode))
+    });
+    if !spans.clone().any(|(_, _, span, _)| span.allocation.is_aliased()) {
+        return Ok(());
+    }
+    for (i, written, span, _) in spans.clone().filter(|it| it.3 == Mode::Write) {
+        if let Some((_, other, ..)) = spans.clone().find(|it| it.0 != i && it.2.overlaps(span)) {
+            return Err(Error::Overlap { written, other });
         }
     }
-    Ok(staged)
+    Ok(())
+}
+
+fn stage<'a>(lane: &Arc<Lane>, arguments: &[Argument<'a>]) -> Result<Vec<Staged<'a>>> {
+    let mut all = Vec::new();
+    for argument in arguments {
+        if let Payload::Elements(original, mode) = argument.payload
+            && !matches!(original.place, Place::Device(_))
+        {
+            let (copy, _) = Allocation::new(lane.gpu, MemoryKind::Device, original.bytes())?;
+            let staged = all.push_mut(Staged { original, copy, mode });
+            // SAFETY: nothing else has the copy.
+            unsafe { transfer::copy(lane, original, staged.region()) }?;
+        }
+    }
+    Ok(all)
 }

@@ -1,21 +1,69 @@
-//! Untyped device memory.
+//! Untyped memory, and what becomes of it when its last user has gone.
 
-use super::ordering::Uses;
+use super::{Span, foreign, ordering::Uses, pool::Block};
 use crate::{
     Error, Gpu, Result,
-    backend::{Address, Memory},
+    backend::{Address, Memory, Owner},
 };
 use ironwarp_device::MAX_ALIGN;
-use std::{alloc::Layout, ops::Range};
+use std::{
+    alloc::Layout,
+    mem,
+    sync::{
+        Arc, Mutex, MutexGuard,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+/// Where a buffer's elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MemoryKind {
+    /// In one device's memory.
+    Device,
+    /// In host memory that is locked in place, and that every device can address.
+    Pinned,
+    /// Wherever they were last used: the driver moves them.
+    Managed,
+}
+
+impl MemoryKind {
+    /// Whether the CPU can read such memory in place.
+    pub fn is_host_accessible(self) -> bool {
+        self != Self::Device
+    }
+}
+
+/// Whose memory it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Ours,
+    /// Another library's.
+    Foreign,
+    /// Another process's.
+    Imported,
+}
 
 pub(crate) struct Allocation {
     pub(crate) gpu: Gpu,
-    start: Address,
-    bytes: usize,
-    /// Before the memory, so that dropping it waits for them first.
+    pub(crate) kind: MemoryKind,
+    pub(crate) origin: Origin,
+    pub(super) start: Address,
+    pub(super) bytes: usize,
+    /// Before the memory and its owner, so that dropping it waits for them first.
     pub(super) uses: Uses,
     /// `None` if there are no bytes, as the driver refuses to allocate none.
-    memory: Option<Box<dyn Memory>>,
+    pub(crate) memory: Option<Box<dyn Memory>>,
+    _owner: Option<Owner>,
+    /// Something that is not a borrow reaches it, so submitting needs `turn`.
+    is_aliased: AtomicBool,
+    turn: Mutex<()>,
+    /// Its address has been given out, and is in [`foreign`]'s list.
+    pub(super) is_listed: AtomicBool,
+    /// Another process may hold it, so it is never reused.
+    is_exported: AtomicBool,
+    /// It is a copy of another process's memory, in which a write would be lost.
+    is_snapshot: AtomicBool,
 }
 
 /// The layout of a buffer's element.
@@ -24,53 +72,124 @@ pub(crate) const fn element<T>() -> Layout {
     Layout::new::<T>()
 }
 
+/// The size of `len` elements.
+pub(crate) fn checked_bytes(len: usize, element: Layout) -> Result<usize> {
+    // Kernels rely on the length's bound too, which matters if the elements have no size.
+    let bytes = len.checked_mul(element.size()).filter(|&it| it.max(len) <= isize::MAX as usize);
+    bytes.ok_or(Error::SizeOverflow { len, element_size: element.size() })
+}
+
 impl Allocation {
-    /// Room for `len` elements, with unspecified contents.
-    pub(crate) fn new(gpu: Gpu, len: usize, element: Layout) -> Result<Self> {
-        // Kernels rely on the length's bound too, which matters if the elements have no size.
-        let bytes =
-            len.checked_mul(element.size()).filter(|&bytes| bytes.max(len) <= isize::MAX as usize);
-        let bytes = bytes.ok_or(Error::SizeOverflow { len, element_size: element.size() })?;
-        let memory = match bytes {
-            0 => None,
-            _ => Some(
-                gpu.backend()
-                    .allocate(bytes)?
-                    .ok_or(Error::OutOfMemory { requested: bytes, gpu })?,
-            ),
+    /// Room with unspecified contents, and whether those are zeros.
+    pub(crate) fn new(gpu: Gpu, kind: MemoryKind, bytes: usize) -> Result<(Arc<Self>, bool)> {
+        gpu.backend().check_context()?;
+        let allocate = |capacity| {
+            let full = || match kind {
+                MemoryKind::Pinned => Error::OutOfHostMemory { requested: bytes },
+                _ => Error::OutOfMemory { requested: bytes, gpu },
+            };
+            gpu.with_room(|| gpu.backend().allocate(kind, capacity)?.ok_or_else(full))
+                .map(Block::new)
         };
-        let start = memory.as_ref().map_or(Address(MAX_ALIGN), |memory| memory.address());
-        Ok(Self { gpu, start, bytes, uses: Uses::default(), memory })
+        let Block { uses, memory, is_fresh } = match (bytes, kind) {
+            (0, _) => return Ok((Arc::new(Self::empty(gpu, kind)), true)),
+            (_, MemoryKind::Device) => gpu.pool().take(bytes, allocate)?,
+            _ => allocate(bytes)?,
+        };
+        let is_zeroed = is_fresh && memory.starts_zeroed();
+        let mut this = Self::empty(gpu, kind);
+        (this.start, this.bytes, this.uses) = (memory.address(), bytes, uses);
+        this.memory = Some(memory);
+        Ok((Arc::new(this), is_zeroed))
     }
 
-    pub(super) fn starts_zeroed(&self) -> bool {
-        self.memory.as_ref().is_none_or(|memory| memory.starts_zeroed())
+    fn empty(gpu: Gpu, kind: MemoryKind) -> Self {
+        Self {
+            gpu,
+            kind,
+            origin: Origin::Ours,
+            start: Address(MAX_ALIGN),
+            bytes: 0,
+            uses: Uses::default(),
+            memory: None,
+            _owner: None,
+            is_aliased: false.into(),
+            turn: Mutex::default(),
+            is_listed: false.into(),
+            is_exported: false.into(),
+            is_snapshot: false.into(),
+        }
     }
 
-    pub(crate) fn span(&self) -> Span<'_> {
-        Span { allocation: self, offset: 0, bytes: self.bytes }
+    /// All of an allocation that is not ours, which `owner` keeps alive if `memory` does not.
+    pub(crate) fn borrowed(
+        gpu: Gpu,
+        origin: Origin,
+        memory: Box<dyn Memory>,
+        owner: Option<Owner>,
+    ) -> Arc<Self> {
+        let mut this = Self::empty(gpu, memory.kind());
+        (this.origin, this.start, this.bytes) = (origin, memory.address(), memory.bytes());
+        (this.memory, this._owner, this.is_aliased) = (Some(memory), owner, true.into());
+        Arc::new(this)
+    }
+
+    pub(crate) fn span(self: &Arc<Self>) -> Span<'_> {
+        Span { allocation: self, start: self.start, bytes: self.bytes }
+    }
+
+    /// Call it before anything that is not a borrow can use the memory.
+    pub(crate) fn note_alias(&self) {
+        self.is_aliased.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_aliased(&self) -> bool {
+        self.is_aliased.load(Relaxed)
+    }
+
+    pub(super) fn take_turn(&self) -> MutexGuard<'_, ()> {
+        crate::lock(&self.turn)
+    }
+
+    pub(crate) fn note_export(&self) {
+        self.is_exported.store(true, Relaxed);
+    }
+
+    pub(crate) fn note_snapshot(&self) {
+        self.is_snapshot.store(true, Relaxed);
+    }
+
+    pub(super) fn is_snapshot(&self) -> bool {
+        self.is_snapshot.load(Relaxed)
+    }
+
+    /// Whether work on `gpu` can address it.
+    pub(super) fn is_usable_on(&self, gpu: Gpu) -> bool {
+        self.gpu == gpu
+            || self.kind.is_host_accessible() && self.gpu.is_simulated() == gpu.is_simulated()
+    }
+
+    /// Fails if it is another library's, which has freed it.
+    #[inline]
+    pub(crate) fn check_live(&self) -> Result<()> {
+        if self.origin == Origin::Foreign && self.memory.as_ref().is_some_and(|it| !it.is_live()) {
+            let (Address(address), bytes) = (self.start, self.bytes);
+            return Err(Error::ForeignMemory { address, bytes, reason: "its owner has freed it" });
+        }
+        Ok(())
     }
 }
 
-/// Some bytes of an allocation.
-#[derive(Clone, Copy)]
-pub(crate) struct Span<'a> {
-    pub(crate) allocation: &'a Allocation,
-    offset: usize,
-    pub(crate) bytes: usize,
-}
-
-impl Span<'_> {
-    pub(crate) fn address(self) -> Address {
-        self.allocation.start.offset(self.offset)
-    }
-
-    pub(super) fn range(self) -> Range<usize> {
-        self.offset..self.offset + self.bytes
-    }
-
-    pub(super) fn part(self, bytes: Range<usize>) -> Self {
-        assert!(bytes.start <= bytes.end && bytes.end <= self.bytes, "views clamp their ranges");
-        Self { offset: self.offset + bytes.start, bytes: bytes.len(), ..self }
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if *self.is_listed.get_mut() {
+            foreign::unlist(self.start);
+        }
+        if (self.origin, self.kind) == (Origin::Ours, MemoryKind::Device)
+            && let Some(memory) = self.memory.take()
+        {
+            let block = Block { uses: mem::take(&mut self.uses), memory, is_fresh: false };
+            self.gpu.pool().give_back(self.bytes, block, !*self.is_exported.get_mut());
+        }
     }
 }

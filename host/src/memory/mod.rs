@@ -1,19 +1,30 @@
-//! Device memory: who owns it, who may see it, and in what order operations reach it.
+//! Memory that devices can use: who owns it, who may see it, and in what order operations reach it.
 
 mod allocation;
+mod bounds;
 mod buffer;
+mod foreign;
+mod host;
+mod io;
+pub(crate) mod methods;
 mod ordering;
+mod pool;
 mod region;
 mod shaped;
-mod transfer;
+mod span;
+pub(crate) mod transfer;
 mod view;
 
+pub use allocation::MemoryKind;
 pub use buffer::DeviceBuffer;
+pub use host::{ManagedBuffer, PinnedBuffer};
+pub use io::{BufferReader, BufferWriter};
 pub use region::{Buffer, BufferMut};
 pub use shaped::{Shaped, ShapedMut};
 pub use view::{View, ViewMut};
 
-pub(crate) use allocation::{Allocation, Span};
-pub(crate) use ordering::{Mode, Operation, submit};
-pub(crate) use region::{Place, Region};
-pub(crate) use transfer::{download, upload};
+pub(crate) use allocation::{Allocation, Origin, checked_bytes, element};
+pub(crate) use ordering::{Mode, Operation, in_order, submit};
+pub(crate) use pool::Pool;
+pub(crate) use region::{Place, Region, sealed::Sealed};
+pub(crate) use span::{Share, Span};

@@ -1,25 +1,36 @@
 //! Makes operations on an allocation take effect in call order, whatever their streams.
 //!
 //! An allocation remembers who has used it. Those records also say whose faults may have spoilt it.
-//! Rust's borrows keep two conflicting operations from being submitted at the same moment.
+//! Rust's borrows keep two conflicting operations from being submitted at the same moment. Where a
+//! graph or a foreign view gets round them, the allocation has a lock for that.
 
 use super::Span;
 use crate::{
-    Error, Result,
-    lane::{Lane, Ticket},
-    lock,
+    Error, IpcError, MemoryKind, Result,
+    backend::{Address, Command},
+    graph, lock,
+    stream::{Lane, Ticket},
 };
 use smallvec::SmallVec;
 use std::{
     ops::{Range, RangeInclusive},
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{
+        Arc, Mutex, PoisonError, Weak,
+        atomic::{AtomicU8, Ordering},
+    },
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
-    Read,
+    Read = 1,
     /// It may read as well.
-    Write,
+    Write = 2,
+}
+
+impl Mode {
+    pub(crate) fn conflicts_with(self, other: Self) -> bool {
+        self == Self::Write || other == Self::Write
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +41,36 @@ pub(crate) enum Operation {
 }
 
 /// A range of one lane's tickets that covers every launch of it which some data depends on.
-type Lineage = (Arc<Lane>, RangeInclusive<Ticket>);
+type Launches = RangeInclusive<Ticket>;
+
+fn hull(a: Option<Launches>, b: Option<Launches>) -> Option<Launches> {
+    match (a, b) {
+        (Some(a), Some(b)) => Some(*a.start().min(b.start())..=*a.end().max(b.end())),
+        (a, b) => a.or(b),
+    }
+}
+
+/// The launches that an operation's input depends on.
+#[derive(Default)]
+struct Lineage {
+    /// On the operation's own lane.
+    own: Option<Launches>,
+    others: SmallVec<[(Arc<Lane>, Option<Launches>); 4]>,
+}
+
+impl Lineage {
+    fn extend(&mut self, own_lane: &Arc<Lane>, earlier: &Use) {
+        let known = if Arc::ptr_eq(&earlier.lane, own_lane) {
+            &mut self.own
+        } else if let Some(it) = self.others.iter_mut().find(|it| Arc::ptr_eq(&it.0, &earlier.lane))
+        {
+            &mut it.1
+        } else {
+            return self.others.push((Arc::clone(&earlier.lane), earlier.launches.clone()));
+        };
+        *known = hull(known.take(), earlier.launches.clone());
+    }
+}
 
 /// All of one lane's reads, or all of its writes.
 struct Use {
@@ -39,76 +79,68 @@ struct Use {
     /// The latest of them.
     ticket: Ticket,
     /// A range that covers them all.
-    bytes: Range<usize>,
+    bytes: Range<Address>,
     /// The lane's launches that what it wrote depends on.
-    launches: Option<RangeInclusive<Ticket>>,
+    launches: Option<Launches>,
     /// A lane that already waits for `ticket`.
     follower: Weak<Lane>,
 }
 
 impl Use {
-    fn is_settled(&self) -> bool {
+    fn has_ended(&self) -> bool {
         self.lane.has_completed(self.ticket)
-            && self.launches.as_ref().is_none_or(|it| !self.lane.has_failed(it))
     }
 
-    fn overlaps(&self, span: Span<'_>) -> bool {
-        let other = span.range();
-        self.bytes.start.max(other.start) < self.bytes.end.min(other.end)
+    fn is_settled(&self) -> bool {
+        self.has_ended() && self.launches.as_ref().is_none_or(|it| !self.lane.has_failed(it))
     }
 }
 
-#[derive(Default)]
-pub(super) struct Uses(Mutex<Vec<Use>>);
+type UseList = SmallVec<[Use; 2]>;
 
-type Lineages = SmallVec<[Lineage; 4]>;
+#[derive(Default)]
+pub(super) struct Uses {
+    list: Mutex<UseList>,
+    /// The modes that may be in the list, as bits, so that the host can index memory with no lock.
+    modes: AtomicU8,
+}
+
+fn record(
+    list: &mut UseList,
+    lane: &Arc<Lane>,
+    ticket: Ticket,
+    (span, mode): (Span<'_>, Mode),
+    launches: Option<Launches>,
+) {
+    let bytes = span.range();
+    let Some(earlier) = list.iter_mut().find(|it| Arc::ptr_eq(&it.lane, lane) && it.mode == mode)
+    else {
+        let (lane, follower) = (Arc::clone(lane), Weak::new());
+        return list.push(Use { lane, mode, ticket, bytes, launches, follower });
+    };
+    earlier.ticket = earlier.ticket.max(ticket);
+    earlier.bytes = earlier.bytes.start.min(bytes.start)..earlier.bytes.end.max(bytes.end);
+    earlier.launches = hull(earlier.launches.take(), launches);
+    earlier.follower = Weak::new();
+}
 
 impl Uses {
-    fn record(
-        &self,
-        lane: &Arc<Lane>,
-        ticket: Ticket,
-        span: Span<'_>,
-        mode: Mode,
-        launches: Option<RangeInclusive<Ticket>>,
-    ) {
-        let mut uses = lock(&self.0);
-        let bytes = span.range();
-        let Some(earlier) =
-            uses.iter_mut().find(|it| Arc::ptr_eq(&it.lane, lane) && it.mode == mode)
-        else {
-            return uses.push(Use {
-                lane: Arc::clone(lane),
-                mode,
-                ticket,
-                bytes,
-                launches,
-                follower: Weak::new(),
-            });
-        };
-        earlier.ticket = earlier.ticket.max(ticket);
-        earlier.bytes = earlier.bytes.start.min(bytes.start)..earlier.bytes.end.max(bytes.end);
-        earlier.launches = earlier.launches.take().into_iter().chain(launches).reduce(hull);
-        earlier.follower = Weak::new();
-    }
-
     /// Makes `lane` wait for other lanes' conflicting uses, and notes what the data depends on.
     fn precede(
         &self,
         lane: &Arc<Lane>,
-        span: Span<'_>,
-        mode: Mode,
-        lineages: &mut Lineages,
+        (span, mode): (Span<'_>, Mode),
+        lineage: &mut Lineage,
     ) -> Result<()> {
-        let mut uses = lock(&self.0);
-        uses.retain(|it| !it.is_settled());
-        for earlier in uses.iter_mut().filter(|it| it.overlaps(span)) {
-            if let Some(launches) = earlier.launches.clone() {
-                extend(lineages, &earlier.lane, launches);
+        let mut list = lock(&self.list);
+        list.retain(|it| !it.is_settled());
+        for earlier in list.iter_mut().filter(|it| span.meets(&it.bytes)) {
+            if earlier.launches.is_some() {
+                lineage.extend(lane, earlier);
             }
-            let is_ordered = (earlier.mode, mode) == (Mode::Read, Mode::Read)
+            let is_ordered = !earlier.mode.conflicts_with(mode)
                 || Arc::ptr_eq(&earlier.lane.queue, &lane.queue)
-                || earlier.lane.has_completed(earlier.ticket)
+                || earlier.has_ended()
                 || earlier.follower.as_ptr() == Arc::as_ptr(lane);
             if !is_ordered {
                 lane.queue.follow(&*earlier.lane.queue)?;
@@ -117,65 +149,152 @@ impl Uses {
         }
         Ok(())
     }
-}
 
-fn hull(a: RangeInclusive<Ticket>, b: RangeInclusive<Ticket>) -> RangeInclusive<Ticket> {
-    *a.start().min(b.start())..=*a.end().max(b.end())
-}
+    fn succeed(&self, lane: &Arc<Lane>, ticket: Ticket, used: (Span<'_>, Mode), lineage: &Lineage) {
+        let mut list = lock(&self.list);
+        self.modes.store(self.modes.load(Ordering::Relaxed) | used.1 as u8, Ordering::Release);
+        if used.1 == Mode::Read {
+            return record(&mut list, lane, ticket, used, None);
+        }
+        record(&mut list, lane, ticket, used, lineage.own.clone());
+        for (lane, launches) in &lineage.others {
+            let latest = launches.as_ref().map_or(Ticket(0), |it| *it.end());
+            record(&mut list, lane, latest, used, launches.clone());
+        }
+    }
 
-fn extend(lineages: &mut Lineages, lane: &Arc<Lane>, launches: RangeInclusive<Ticket>) {
-    match lineages.iter_mut().find(|(it, _)| Arc::ptr_eq(it, lane)) {
-        Some((_, known)) => *known = hull(known.clone(), launches),
-        None => lineages.push((Arc::clone(lane), launches)),
+    fn list_mut(&mut self) -> &mut UseList {
+        self.list.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Keeps only what the memory's next owner must wait for.
+    pub(super) fn forget_contents(&mut self) {
+        self.list_mut().retain(|it| {
+            it.launches = None;
+            !it.has_ended()
+        });
+        if self.list_mut().is_empty() {
+            *self.modes.get_mut() = 0;
+        }
+    }
+
+    /// Whether all that may not have ended is the calling thread's.
+    pub(super) fn are_only_mine(&mut self) -> bool {
+        self.list_mut().iter().all(|it| it.lane.is_mine() || it.has_ended())
+    }
+
+    /// Whether the host could use all of the memory in this way with no wait.
+    #[inline]
+    pub(super) fn allow(&self, mode: Mode) -> bool {
+        let conflicting = if mode == Mode::Write { u8::MAX } else { Mode::Write as u8 };
+        self.modes.load(Ordering::Acquire) & conflicting == 0
     }
 }
 
 impl Drop for Uses {
     fn drop(&mut self) {
-        for earlier in self.0.get_mut().unwrap_or_else(PoisonError::into_inner) {
+        for earlier in self.list_mut() {
             // This fails only if the context is lost, and then nothing is running.
             _ = earlier.lane.wait(earlier.ticket);
         }
     }
 }
 
-/// Queues an operation on `lane` after those that it conflicts with.
+impl Span<'_> {
+    fn conflicts(self, mode: Mode) -> SmallVec<[(Arc<Lane>, Ticket, Option<Launches>); 4]> {
+        (lock(&self.allocation.uses.list).iter())
+            .filter(|it| self.meets(&it.bytes) && it.mode.conflicts_with(mode))
+            .map(|it| (Arc::clone(&it.lane), it.ticket, it.launches.clone()))
+            .collect()
+    }
+
+    /// Waits until nothing uses these bytes, and leaves any fault to be collected.
+    pub(crate) fn await_uses(self) {
+        // This fails only if the context is lost, and then nothing is running.
+        self.conflicts(Mode::Write).iter().for_each(|(lane, ticket, _)| _ = lane.wait(*ticket));
+    }
+
+    /// Waits until the host may use these bytes, and fails if a fault may have spoilt them.
+    pub(crate) fn settle(self, mode: Mode) -> Result<()> {
+        let (uses, mut conflicts) = (&self.allocation.uses, self.conflicts(mode));
+        conflicts.sort_by_key(|(lane, ..)| !lane.is_mine());
+        for (lane, ticket, launches) in conflicts {
+            lane.wait(ticket)?;
+            launches.map_or(Ok(()), |launches| lane.check(&launches))?;
+        }
+        let mut list = lock(&uses.list);
+        list.retain(|it| !it.is_settled());
+        uses.modes.store(list.iter().fold(0, |modes, it| modes | it.mode as u8), Ordering::Release);
+        Ok(())
+    }
+}
+
+/// Queues a command on `lane`, or adds it to the graph that is being captured.
+///
+/// # Safety
+///
+/// The command must be safe to run for as long as the spans' memory lasts, and use it as stated.
+#[inline]
+pub(crate) unsafe fn submit(
+    lane: &Arc<Lane>,
+    spans: &[(Span<'_>, Mode)],
+    command: Command<'_>,
+) -> Result<Option<Ticket>> {
+    let is_launch = matches!(command, Command::Launch { .. });
+    // A copy between two devices may be queued on either.
+    let is_at_one_end = |(span, _): &(Span<'_>, Mode)| {
+        (span.allocation.gpu, span.allocation.kind) == (lane.gpu, MemoryKind::Device)
+    };
+    for (Span { allocation, .. }, mode) in spans {
+        if !allocation.is_usable_on(lane.gpu) && (is_launch || !spans.iter().any(is_at_one_end)) {
+            let (expected, found) = (lane.gpu, allocation.gpu);
+            return Err(Error::WrongDevice { what: "a buffer", expected, found });
+        }
+        if *mode == Mode::Write && allocation.is_snapshot() {
+            return Err(IpcError::StagedWrite.into());
+        }
+        allocation.check_live()?;
+    }
+    if graph::is_capturing() {
+        // SAFETY: the caller's promise.
+        return unsafe { graph::record(lane.gpu, spans, command) }.map(|()| None);
+    }
+    let operation = if is_launch { Operation::Launch } else { Operation::Copy };
+    // SAFETY: the caller's promise, and each allocation waits for its uses.
+    let run = || in_order(lane, operation, spans, || unsafe { lane.run(&command) });
+    lane.gpu.with_room(run).map(Some)
+}
+
+/// Calls `enqueue` to queue an operation on `lane`, after those that it conflicts with.
 ///
 /// What it writes inherits the lineage of what it reads, so a fault follows the data.
-pub(crate) fn submit(
+#[inline]
+pub(crate) fn in_order(
     lane: &Arc<Lane>,
     operation: Operation,
     spans: &[(Span<'_>, Mode)],
-    enqueue: impl FnOnce(Ticket) -> Result<()>,
+    enqueue: impl FnOnce() -> Result<Ticket>,
 ) -> Result<Ticket> {
-    if let Some((span, _)) = spans.iter().find(|(span, _)| span.allocation.gpu != lane.gpu) {
-        return Err(Error::WrongDevice { expected: lane.gpu, found: span.allocation.gpu });
+    let mut turns = SmallVec::<[_; 8]>::new();
+    if spans.iter().any(|(span, _)| span.allocation.is_aliased()) {
+        let mut aliased: SmallVec<[_; 8]> =
+            spans.iter().map(|(span, _)| span.allocation).filter(|it| it.is_aliased()).collect();
+        aliased.sort_unstable_by_key(|it| Arc::as_ptr(it));
+        aliased.dedup_by_key(|it| Arc::as_ptr(it));
+        turns.extend(aliased.into_iter().map(|allocation| allocation.take_turn()));
     }
-    let mut lineages = Lineages::new();
-    for &(span, mode) in spans {
-        span.allocation.uses.precede(lane, span, mode, &mut lineages)?;
+    let mut lineage = Lineage::default();
+    for &used in spans {
+        used.0.allocation.uses.precede(lane, used, &mut lineage)?;
     }
-    let ticket = lane.submit(enqueue)?;
+    // One that fails may have queued a part of its work, so it counts as a use too.
+    let outcome = enqueue();
+    let ticket = *outcome.as_ref().unwrap_or(&lane.latest());
     if operation == Operation::Launch {
-        extend(&mut lineages, lane, ticket..=ticket);
+        lineage.own = hull(lineage.own, Some(ticket..=ticket));
     }
-    for &(span, mode) in spans.iter().filter(|(span, _)| span.bytes != 0) {
-        let uses = &span.allocation.uses;
-        uses.record(lane, ticket, span, mode, None);
-        for (lane, launches) in lineages.iter().filter(|_| mode == Mode::Write) {
-            uses.record(lane, *launches.end(), span, mode, Some(launches.clone()));
-        }
+    for &used in spans.iter().filter(|(span, _)| span.bytes != 0) {
+        used.0.allocation.uses.succeed(lane, ticket, used, &lineage);
     }
-    Ok(ticket)
-}
-
-/// Waits for the launches that `span` depends on, and fails if a fault may have spoilt it.
-pub(super) fn check_lineage(span: Span<'_>) -> Result<()> {
-    let mut lineages: Lineages = lock(&span.allocation.uses.0)
-        .iter()
-        .filter(|it| it.overlaps(span))
-        .filter_map(|it| Some((Arc::clone(&it.lane), it.launches.clone()?)))
-        .collect();
-    lineages.sort_by_key(|(lane, _)| !lane.is_mine());
-    lineages.iter().try_for_each(|(lane, launches)| lane.check(launches))
+    outcome
 }

@@ -14,14 +14,32 @@ pub struct Region<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Place<'a> {
+    /// Kernels use it where it is.
     Device(Span<'a>),
+    /// Copies reach it without the host's help, and kernels get a copy of it.
+    Pinned(Span<'a>),
     /// Writable only if the region came from [`BufferMut::region_mut`].
     Host(*mut u8, PhantomData<&'a [u8]>),
 }
 
 impl<'a> Region<'a> {
-    pub(super) fn new<T>(place: Place<'a>, len: usize) -> Self {
+    pub(crate) fn new<T>(place: Place<'a>, len: usize) -> Self {
         Self { place, len, element: allocation::element::<T>() }
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        self.len * self.element.size()
+    }
+
+    /// The first `len` elements, of which there must be that many.
+    pub(super) fn prefix(self, len: usize) -> Self {
+        let cut = |span: Span<'a>| span.part(0..len * self.element.size());
+        let place = match self.place {
+            Place::Device(span) => Place::Device(cut(span)),
+            Place::Pinned(span) => Place::Pinned(cut(span)),
+            host => host,
+        };
+        Self { place, len: len.min(self.len), ..self }
     }
 }
 
@@ -29,7 +47,7 @@ pub(super) mod sealed {
     pub trait Sealed {}
 }
 
-/// Elements that a kernel or a copy can read: a [`DeviceBuffer`](crate::DeviceBuffer), a view, or a
+/// Elements that a kernel or a copy can read: any of ironwarp's buffers, views and mappings, or a
 /// host slice, array or `Vec`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer of `{T}`",

@@ -18,7 +18,7 @@ pub struct ShapedMut<'a, T, const RANK: usize> {
 }
 
 impl<'a, T: Element, const RANK: usize> Shaped<'a, T, RANK> {
-    pub(super) fn new(elements: View<'a, T>, shape: [usize; RANK]) -> Result<Self> {
+    pub(crate) fn new(elements: View<'a, T>, shape: [usize; RANK]) -> Result<Self> {
         // Kernels rely on each extent's bound, even where another extent is 0.
         let is_bounded = shape.iter().all(|&extent| extent <= isize::MAX as usize);
         let len = shape.iter().fold(1_usize, |len, &extent| len.saturating_mul(extent));
@@ -40,7 +40,7 @@ impl<'a, T: Element, const RANK: usize> Shaped<'a, T, RANK> {
 
 impl<'a, T: Element, const RANK: usize> ShapedMut<'a, T, RANK> {
     /// The caller must hold these elements exclusively for `'a`.
-    pub(super) fn exclusive(shaped: Shaped<'a, T, RANK>) -> Self {
+    pub(crate) fn exclusive(shaped: Shaped<'a, T, RANK>) -> Self {
         Self { shaped, exclusive: PhantomData }
     }
 

@@ -1,26 +1,81 @@
-//! Copies. One that touches host memory has ended by the time that it returns.
+//! Copies and fills. One that touches ordinary host memory has ended by the time that it returns.
 
-use super::{Mode, Operation, Place, Region, Span, ordering, submit};
-use crate::{Error, Result, backend::Route, lane::Lane, stream};
-use std::{mem::MaybeUninit, ptr, sync::Arc};
+use super::{Mode, Operation, Place, Region, Span, in_order, submit};
+use crate::{
+    Error, Result,
+    backend::{Command, Route},
+    graph,
+    stream::{self, Lane},
+};
+use ironwarp_device::Element;
+use std::{arch::asm, borrow::Cow, ptr, slice, sync::Arc};
 
-/// # Safety
-///
-/// The route must join the spans, or the one span and as many bytes of host memory.
-unsafe fn enqueue(lane: &Arc<Lane>, spans: &[(Span<'_>, Mode)], route: Route) -> Result<()> {
-    let bytes = spans[0].0.bytes;
-    // SAFETY: the spans are of one size, their allocations wait for their uses, and the caller's promise.
-    let copy = |_| if bytes == 0 { Ok(()) } else { unsafe { lane.queue.copy(route, bytes) } };
-    let ticket = submit(lane, Operation::Copy, spans, copy)?;
-    if matches!(route, Route::Within { .. }) { Ok(()) } else { lane.wait(ticket) }
+/// Makes every byte of `value` readable, padding included.
+fn frozen_bytes<T: Element>(value: &mut T) -> &[u8] {
+    let start = ptr::from_mut(value).cast::<u8>();
+    // SAFETY: for all that the compiler knows, this writes every byte. Any bits are an element.
+    unsafe {
+        asm!("/* {} */", in(reg) start, options(nostack, preserves_flags));
+        slice::from_raw_parts(start, size_of::<T>())
+    }
 }
 
 /// # Safety
 ///
-/// `from` must hold as many bytes as `to`.
-pub(crate) unsafe fn upload(lane: &Arc<Lane>, from: *const u8, to: Span<'_>) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe { enqueue(lane, &[(to, Mode::Write)], Route::Upload { from, to: to.address() }) }
+/// The span must be of elements of `T`, and borrowed mutably.
+pub(crate) unsafe fn fill<T: Element>(
+    lane: &Arc<Lane>,
+    span: Span<'_>,
+    mut value: T,
+) -> Result<()> {
+    let (start, pattern) = (span.address(), frozen_bytes(&mut value).into());
+    // SAFETY: the pattern's length divides the span's.
+    unsafe {
+        submit(lane, &[(span, Mode::Write)], Command::Fill { start, pattern, bytes: span.bytes })
+    }
+    .map(drop)
+}
+
+/// Orders this thread's default stream after what a new allocation's last owner left running, and
+/// zeroes its first `zeros` bytes. A graph that is being captured does not put that off.
+pub(super) fn prepare(span: Span<'_>, zeros: usize) -> Result<()> {
+    if zeros == 0 && span.allocation.uses.allow(Mode::Write) {
+        return Ok(());
+    }
+    let lane = stream::default_lane(span.allocation.gpu)?;
+    let (start, bytes) = (span.address(), zeros.min(span.bytes));
+    let zero = Command::Fill { start, pattern: Cow::Borrowed(&[0]), bytes };
+    // SAFETY: the bytes are within the span, whose allocation waits for its uses.
+    in_order(&lane, Operation::Copy, &[(span, Mode::Write)], || unsafe { lane.run(&zero) })
+        .map(drop)
+}
+
+/// A vector of the span's elements.
+///
+/// # Safety
+///
+/// It must hold `len` of `T`.
+pub(crate) unsafe fn to_vec<T: Element>(span: Span<'_>, len: usize) -> Result<Vec<T>> {
+    let mut elements = Vec::<T>::new();
+    elements
+        .try_reserve_exact(len)
+        .map_err(|_| Error::OutOfHostMemory { requested: span.bytes })?;
+    // SAFETY: the vector has room, the copy fills it, and any bits are an element.
+    unsafe {
+        download(&stream::default_lane(span.allocation.gpu)?, span, elements.as_mut_ptr().cast())?;
+        elements.set_len(len);
+    }
+    Ok(elements)
+}
+
+/// # Safety
+///
+/// The route must join the span and as many bytes of host memory.
+unsafe fn with_host(lane: &Arc<Lane>, used: (Span<'_>, Mode), route: Route) -> Result<()> {
+    // SAFETY: the caller's promise, and the host memory outlasts the wait.
+    let queued = unsafe { submit(lane, &[used], Command::Copy { route, bytes: used.0.bytes }) };
+    // Even after an error, as a part may have been queued.
+    queued.and(lane.wait_all())
 }
 
 /// Reports a fault of `lane` or of the data first, and then leaves `to` as it was.
@@ -28,58 +83,47 @@ pub(crate) unsafe fn upload(lane: &Arc<Lane>, from: *const u8, to: Span<'_>) -> 
 /// # Safety
 ///
 /// `to` must have room for as many bytes as `from`.
-pub(crate) unsafe fn download(lane: &Arc<Lane>, from: Span<'_>, to: *mut u8) -> Result<()> {
+unsafe fn download(lane: &Arc<Lane>, from: Span<'_>, to: *mut u8) -> Result<()> {
+    graph::forbid("copy to the host")?;
     lane.check_all()?;
-    ordering::check_lineage(from)?;
+    from.settle(Mode::Read)?;
     // SAFETY: the caller's promise.
-    unsafe { enqueue(lane, &[(from, Mode::Read)], Route::Download { from: from.address(), to }) }
+    unsafe { with_host(lane, (from, Mode::Read), Route::Download { from: from.address(), to }) }
 }
 
-pub(super) fn zero(lane: &Arc<Lane>, span: Span<'_>) -> Result<()> {
-    // SAFETY: the allocation waits for its uses.
-    let zero = |_| unsafe { lane.queue.zero(span.address(), span.bytes) };
-    submit(lane, Operation::Copy, &[(span, Mode::Write)], zero).map(drop)
-}
-
-/// A vector with room for `len` elements.
-pub(super) fn host_room<T>(len: usize) -> Result<Vec<T>> {
-    let mut room = Vec::new();
-    room.try_reserve_exact(len)
-        .map_err(|_| Error::OutOfHostMemory { requested: len * size_of::<T>() })?;
-    Ok(room)
+/// # Safety
+///
+/// The spans must be of one size, and `to` must have been borrowed mutably.
+pub(crate) unsafe fn copy_spans(lane: &Arc<Lane>, from: Span<'_>, to: Span<'_>) -> Result<()> {
+    if from.overlaps(to) {
+        return Err(Error::Overlap { written: "destination", other: "source" });
+    }
+    for end in [from, to].iter().filter(|end| !end.allocation.is_usable_on(lane.gpu)) {
+        lane.gpu.backend().connect(end.allocation.gpu.backend())?;
+    }
+    let route = Route::Direct { from: from.address(), to: to.address() };
+    let spans = [(from, Mode::Read), (to, Mode::Write)];
+    // SAFETY: the caller's promise.
+    unsafe { submit(lane, &spans, Command::Copy { route, bytes: from.bytes }) }.map(drop)
 }
 
 /// # Safety
 ///
 /// The regions must have one element type, and `to` must have been borrowed mutably.
-pub(super) unsafe fn copy(lane: &Arc<Lane>, from: Region<'_>, to: Region<'_>) -> Result<()> {
+pub(crate) unsafe fn copy(lane: &Arc<Lane>, from: Region<'_>, to: Region<'_>) -> Result<()> {
+    use Place::{Device, Host, Pinned};
     if from.len != to.len {
         return Err(Error::LengthMismatch { from: from.len, to: to.len });
     }
-    // SAFETY: the regions are of one size, and the borrows keep them apart.
+    // SAFETY: the regions are of one size, and the borrows keep host memory apart.
     unsafe {
         match (from.place, to.place) {
-            (Place::Host(from, _), Place::Device(to)) => upload(lane, from, to),
-            (Place::Device(from), Place::Host(to, _)) => download(lane, from, to),
-            (Place::Device(from), Place::Device(to))
-                if from.allocation.gpu == to.allocation.gpu =>
-            {
-                let route = Route::Within { from: from.address(), to: to.address() };
-                enqueue(lane, &[(from, Mode::Read), (to, Mode::Write)], route)
+            (Host(from, _), Device(to) | Pinned(to)) => {
+                with_host(lane, (to, Mode::Write), Route::Upload { from, to: to.address() })
             }
-            (Place::Device(from), Place::Device(to)) => {
-                let mut staging = host_room::<MaybeUninit<u8>>(from.bytes)?;
-                download(
-                    &stream::default_lane(from.allocation.gpu)?,
-                    from,
-                    staging.as_mut_ptr().cast(),
-                )?;
-                upload(&stream::default_lane(to.allocation.gpu)?, staging.as_ptr().cast(), to)
-            }
-            (Place::Host(source, _), Place::Host(destination, _)) => {
-                ptr::copy_nonoverlapping(source, destination, from.len * from.element.size());
-                Ok(())
-            }
+            (Device(from) | Pinned(from), Host(to, _)) => download(lane, from, to),
+            (Device(from) | Pinned(from), Device(to) | Pinned(to)) => copy_spans(lane, from, to),
+            (Host(..), Host(..)) => unreachable!("one end of each copy is a buffer of ours"),
         }
     }
 }

@@ -8,12 +8,13 @@ use super::{
 use crate::{
     FaultKind, KernelFault, Location, Result,
     backend::{Address, Queue, Route},
-    lane::Ticket,
     lock, message,
+    stream::Ticket,
 };
 use cudarc::driver::sys;
 use ironwarp_abi::{self as abi, FaultRecord, FaultReport, Log};
 use std::{
+    mem::offset_of,
     ops::RangeInclusive,
     sync::atomic::{self, AtomicU64, Ordering},
 };
@@ -29,7 +30,7 @@ impl FaultChannel {
     pub(super) fn new(queue: &CudaQueue) -> Result<Self> {
         let operation = "allocate a fault record";
         // SAFETY: a context is current, each call writes its output, and the copy is awaited.
-        queue.device.bound(|| unsafe {
+        queue.device.context.run(|| unsafe {
             let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
             let host =
                 output(operation, |it| sys::cuMemHostAlloc(it, size_of::<FaultReport>(), flags))?;
@@ -52,6 +53,13 @@ impl FaultChannel {
 
     pub(super) fn address(&self) -> u64 {
         self.record
+    }
+
+    /// Queues what lets a launch with any ticket claim the record again.
+    pub(super) fn forget_latest(&self, queue: &CudaQueue) -> Result<()> {
+        let latest = Address(self.record as usize).offset(offset_of!(FaultRecord, latest_failure));
+        // SAFETY: the record is never freed.
+        unsafe { queue.fill(latest, &[0; 4], size_of::<u64>()) }
     }
 
     /// Call it only while no launch is running.

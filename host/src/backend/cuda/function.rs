@@ -19,7 +19,7 @@ pub(super) struct CudaFunction {
     pub(super) handle: Handle<sys::CUfunction>,
     /// Its index in the device's `kernels`.
     pub(super) number: u64,
-    pub(super) prints: bool,
+    prints: bool,
     max_block_threads: u32,
     max_shared_bytes: u32,
     /// The latest answer of `best_block_threads`, with the shared bytes that it is for.
@@ -34,23 +34,25 @@ impl CudaFunction {
         image: &Image,
     ) -> Result<Self> {
         let Some(variant) =
-            image.variants.iter().rfind(|variant| variant.target <= device.generation)
+            image.variants.iter().rfind(|variant| variant.target <= device.properties.generation)
         else {
             let (needed, name) = (image.variants[0].target, &device.properties.name);
-            let reason =
-                format!("it needs {needed} or later, and the {name} is {}", device.generation);
+            let reason = format!(
+                "it needs {needed} or later, and the {name} is {}",
+                device.properties.generation
+            );
             return Err(images::no_image(record, reason));
         };
         let operation = format!("load kernel `{}`", record.name);
         let symbol = CString::new(image.symbol).unwrap_or_default();
         // SAFETY: a context is current, and each call writes its output.
-        let (handle, max_block_threads, max_shared_bytes) = device.bound(|| unsafe {
+        let (handle, max_block_threads, max_shared_bytes) = device.context.run(|| unsafe {
             let module = compile(&operation, variant.ptx)?;
             let handle =
                 output(&operation, |it| sys::cuModuleGetFunction(it, module, symbol.as_ptr()))?;
             let get =
                 |attribute| output(&operation, |it| sys::cuFuncGetAttribute(it, attribute, handle));
-            let room = device.max_shared_bytes as i32
+            let room = device.properties.limits.shared_bytes as i32
                 - get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
             // Without this, a launch could ask for only 48 KiB.
             let dynamic = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -140,7 +142,7 @@ impl Function for CudaFunction {
         }
         let operation = format_args!("choose a block size for `{}`", self.record.name);
         // SAFETY: a context is current, and the call writes both outputs.
-        let threads = self.device.bound(|| unsafe {
+        let threads = self.device.context.run(|| unsafe {
             output(operation, |threads| {
                 sys::cuOccupancyMaxPotentialBlockSize(
                     &mut 0,
@@ -153,5 +155,9 @@ impl Function for CudaFunction {
             })
         })?;
         Ok(best.insert((shared_bytes, threads.max(1) as u32)).1)
+    }
+
+    fn defers_output(&self) -> bool {
+        self.prints
     }
 }

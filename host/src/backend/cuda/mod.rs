@@ -1,80 +1,75 @@
 //! A GPU, through the CUDA driver.
 
+mod context;
 mod driver;
+mod event;
 mod faults;
 mod function;
+mod graph;
+mod launcher;
+mod memory;
 mod output;
+mod properties;
 mod queue;
+mod staging;
 
-use super::{Address, Backend, Function, Memory, Properties, Queue};
-use crate::{Error, Result, images::Embedded};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
-use driver::{Handle, check, output};
+use super::{Address, Backend, ExportKey, Function, Memory, Owner, Properties, Queue};
+use crate::{Error, MemoryKind, Result, images::Embedded, lock};
+use context::Context;
+use cudarc::driver::sys::{self, CUresult};
+use driver::{check, output};
 use faults::FaultChannel;
 use function::CudaFunction;
-use ironwarp_abi::{ComputeCapability, Record};
+use ironwarp_abi::Record;
+use memory::CudaMemory;
 use queue::CudaQueue;
+use staging::Staging;
 use std::{
-    ffi::CStr,
+    any::Any,
+    ffi::c_void,
     ptr,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex},
 };
 
-pub(crate) fn devices() -> Result<Vec<Box<dyn Backend>>> {
+/// The GPUs. Each appears `contexts` times, so that one can stand in for several.
+pub(crate) fn devices(contexts: u8) -> Result<Vec<Box<dyn Backend>>> {
     driver::initialise()?;
     // SAFETY: the driver is initialised, and writes the count.
     let count = unsafe { output("count the GPUs", |count| sys::cuDeviceGetCount(count)) }?;
     if count == 0 {
         return Err(Error::NoGpu { reason: "the NVIDIA driver finds no GPU" });
     }
-    (0..count).map(|ordinal| Ok(Box::new(Cuda::new(ordinal)?) as Box<dyn Backend>)).collect()
+    let copies = (0..contexts).flat_map(|copy| (0..count).map(move |ordinal| (ordinal, copy)));
+    copies.map(|(ordinal, copy)| Ok(Box::new(Cuda::new(ordinal, copy)?) as _)).collect()
 }
 
 struct Cuda {
-    device: sys::CUdevice,
+    ordinal: i32,
+    context: Context,
     properties: Properties,
-    generation: ComputeCapability,
-    max_shared_bytes: u32,
-    /// The primary context, retained when first needed and never released.
-    context: OnceLock<Handle<sys::CUcontext>>,
     /// Making one takes about a millisecond, and freeing one stalls the device.
     spare_fault_channels: Mutex<Vec<FaultChannel>>,
     /// Each loaded kernel, by the number that its faults carry.
     kernels: Mutex<Vec<&'static Record>>,
+    staging: Staging,
+    /// The addresses of the devices that `connect` has dealt with.
+    connected: Mutex<Vec<usize>>,
 }
 
 impl Cuda {
-    fn new(ordinal: i32) -> Result<Self> {
-        let operation = format_args!("describe GPU {ordinal}");
-        let mut name = [0_u8; 256];
-        // SAFETY: each call writes its output, and the name keeps its last NUL.
-        let (device, total_memory) = unsafe {
-            let device = output(operation, |device| sys::cuDeviceGet(device, ordinal))?;
-            check(operation, sys::cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
-            (device, output(operation, |bytes| sys::cuDeviceTotalMem_v2(bytes, device))?)
-        };
-        let attribute = |attribute| {
-            // SAFETY: the call writes the value.
-            let value = unsafe {
-                output(operation, |value| sys::cuDeviceGetAttribute(value, attribute, device))
-            };
-            value.map(i32::unsigned_abs)
-        };
-        let name =
-            CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+    fn new(ordinal: i32, copy: u8) -> Result<Self> {
+        // SAFETY: the call writes the device.
+        let device = unsafe { output("find a GPU", |it| sys::cuDeviceGet(it, ordinal)) }?;
+        let mut properties = properties::query(device)?;
+        properties.uuid.0[15] ^= copy;
         Ok(Self {
-            device,
-            properties: Properties { name, simulated: false, total_memory },
-            generation: ComputeCapability {
-                major: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-                minor: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-            },
-            max_shared_bytes: attribute(
-                Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-            )?,
-            context: OnceLock::new(),
+            ordinal,
+            context: Context::new(device, &properties.name, copy == 0),
+            properties,
             spare_fault_channels: Mutex::default(),
             kernels: Mutex::default(),
+            staging: Staging::default(),
+            connected: Mutex::default(),
         })
     }
 
@@ -86,7 +81,7 @@ impl Cuda {
         }
         // SAFETY: the slice has room, and the driver refuses an address that is not the device's.
         let copy = || unsafe { sys::cuMemcpyDtoH_v2(start, address, bytes) };
-        self.bound(|| check("read a kernel's message", copy()))
+        self.context.run(|| check("read a kernel's message", copy()))
     }
 
     fn read_constant(&self, [address, len]: [u64; 2]) -> Result<Vec<u8>> {
@@ -94,31 +89,15 @@ impl Cuda {
         self.read(address, &mut bytes).map(|()| bytes)
     }
 
-    /// Runs `body` with this device's context current, then puts back any other that was.
-    fn bound<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let operation = "select the device";
-        // SAFETY: each call writes its output, and the context is never released.
-        let displaced = unsafe {
-            let &Handle(context) = match self.context.get() {
-                Some(context) => context,
-                None => {
-                    let context =
-                        output(operation, |it| sys::cuDevicePrimaryCtxRetain(it, self.device))?;
-                    self.context.get_or_init(|| Handle(context))
-                }
-            };
-            let previous = output(operation, |it| sys::cuCtxGetCurrent(it))?;
-            if previous != context {
-                check(operation, sys::cuCtxSetCurrent(context))?;
-            }
-            if previous == context { ptr::null_mut() } else { previous }
-        };
-        let result = body();
-        if !displaced.is_null() {
-            // SAFETY: it was current a moment ago.
-            _ = unsafe { sys::cuCtxSetCurrent(displaced) };
-        }
-        result
+    /// `peer`, if this device can address its memory.
+    fn accessible<'a>(&self, peer: &'a dyn Backend) -> Result<Option<&'a Self>> {
+        let Some(peer) = (peer as &dyn Any).downcast_ref::<Self>() else { return Ok(None) };
+        let (ours, theirs) = (self.context.device, peer.context.device);
+        // SAFETY: the call writes the answer.
+        let answer = unsafe {
+            output("ask about peer access", |it| sys::cuDeviceCanAccessPeer(it, ours, theirs))
+        }?;
+        Ok((answer != 0).then_some(peer))
     }
 }
 
@@ -127,47 +106,60 @@ impl Backend for Cuda {
         &self.properties
     }
 
-    fn allocate(&'static self, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
-        if bytes > self.properties.total_memory {
-            return Ok(None);
-        }
-        self.bound(|| {
-            let mut address = 0;
-            // SAFETY: a context is current.
-            match unsafe { sys::cuMemAlloc_v2(&mut address, bytes) } {
-                CUresult::CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
-                result => {
-                    check(format_args!("allocate {bytes} bytes"), result)?;
-                    Ok(Some(Box::new(CudaMemory { device: self, address }) as Box<dyn Memory>))
-                }
-            }
+    fn check_context(&self) -> Result<()> {
+        self.context.check()
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        // SAFETY: a context is current, and the call writes both outputs.
+        self.context.run(|| unsafe {
+            output("measure free memory", |free| sys::cuMemGetInfo_v2(free, &mut 0))
         })
+    }
+
+    fn allocate(&'static self, kind: MemoryKind, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
+        Ok(CudaMemory::allocate(self, kind, bytes)?.map(|memory| Box::new(memory) as _))
+    }
+
+    fn adopt(&'static self, address: Address) -> Result<Option<Box<dyn Memory>>> {
+        Ok(CudaMemory::adopt(self, address)?.map(|memory| Box::new(memory) as _))
+    }
+
+    fn import(&'static self, key: &ExportKey) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(CudaMemory::import(self, key)?))
+    }
+
+    fn can_access(&self, peer: &dyn Backend) -> Result<bool> {
+        Ok(self.accessible(peer)?.is_some())
+    }
+
+    fn connect(&self, peer: &dyn Backend) -> Result<()> {
+        let mut connected = lock(&self.connected);
+        let identity = ptr::from_ref(peer).addr();
+        if connected.contains(&identity) {
+            return Ok(());
+        }
+        if let Some(peer) = self.accessible(peer)? {
+            let theirs = peer.context.handle()?;
+            // Where this is refused, as for a ninth peer, the driver stages the copies.
+            // SAFETY: both contexts are live.
+            let _: CUresult =
+                self.context.run(|| Ok(unsafe { sys::cuCtxEnablePeerAccess(theirs, 0) }))?;
+        }
+        connected.push(identity);
+        Ok(())
     }
 
     fn queue(&'static self) -> Result<Arc<dyn Queue>> {
         Ok(Arc::new(CudaQueue::new(self)?))
     }
 
+    unsafe fn adopt_queue(&'static self, raw: *mut c_void, owner: Owner) -> Result<Arc<dyn Queue>> {
+        // SAFETY: the caller's promise.
+        Ok(Arc::new(unsafe { CudaQueue::adopt(self, raw.cast(), owner) }?))
+    }
+
     fn load(&'static self, record: &'static Record, code: Embedded) -> Result<Box<dyn Function>> {
         Ok(Box::new(CudaFunction::load(self, record, code.require(record)?)?))
-    }
-}
-
-/// A whole `cuMemAlloc` allocation, which is the only kind that another process can open.
-struct CudaMemory {
-    device: &'static Cuda,
-    address: sys::CUdeviceptr,
-}
-
-impl Memory for CudaMemory {
-    fn address(&self) -> Address {
-        Address(self.address as usize)
-    }
-}
-
-impl Drop for CudaMemory {
-    fn drop(&mut self) {
-        // SAFETY: it is ours, and no queue is using it. If the context is lost, so is the memory.
-        _ = self.device.bound(|| check("free memory", unsafe { sys::cuMemFree_v2(self.address) }));
     }
 }

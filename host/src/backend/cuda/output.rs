@@ -1,12 +1,11 @@
 //! What kernels print.
 
-use super::{driver, queue::CudaQueue};
+use super::{memory::CudaMemory, queue::CudaQueue};
 use crate::{
-    Error, Result,
-    backend::{Address, Backend, Memory, Queue, Route},
+    MemoryKind, Result,
+    backend::{Address, Memory, Queue, Route},
     message, note,
 };
-use cudarc::driver::sys::CUresult;
 use ironwarp_abi::{Log, Piece};
 use std::{collections::HashMap, sync::atomic::AtomicU64};
 
@@ -15,7 +14,7 @@ const CAPACITY: usize = 1 << 18;
 
 /// A [`Log`] in device memory.
 pub(super) struct OutputLog {
-    memory: Box<dyn Memory>,
+    memory: CudaMemory,
     /// Whether a kernel that prints has been launched since it was last emptied.
     pub(super) is_written: bool,
 }
@@ -23,14 +22,8 @@ pub(super) struct OutputLog {
 impl OutputLog {
     pub(super) fn new(queue: &CudaQueue) -> Result<Self> {
         let bytes = size_of::<Log>() + CAPACITY * size_of::<Piece>();
-        let full = || {
-            Error::from(driver::describe(
-                "allocate a log to print to",
-                CUresult::CUDA_ERROR_OUT_OF_MEMORY,
-            ))
-        };
-        let log =
-            Self { memory: queue.device.allocate(bytes)?.ok_or_else(full)?, is_written: false };
+        let memory = CudaMemory::require(queue.device, MemoryKind::Device, bytes)?;
+        let log = Self { memory, is_written: false };
         log.empty(queue)?;
         Ok(log)
     }

@@ -1,89 +1,171 @@
-//! A CUDA stream, and launches on it.
+//! A CUDA stream.
 
 use super::{
     Cuda,
     driver::{Handle, check, output},
-    faults::FaultChannel,
-    function::CudaFunction,
-    output::OutputLog,
+    event::CudaEvent,
+    launcher::CudaLauncher,
 };
 use crate::{
-    KernelFault, Result,
-    backend::{Address, Function, Launcher, Queue, Route, downcast},
-    lane::Ticket,
-    lock,
+    Error, Result,
+    backend::{Address, Launcher, Marker, Owner, Purpose, Queue, Route, doublings},
 };
-use cudarc::driver::sys::{self, CUresult};
-use ironwarp_abi::{Access, Geometry, LaunchContext, RawArgument};
-use smallvec::SmallVec;
-use std::{ffi::c_void, ops::RangeInclusive, ptr, sync::Arc};
+use cudarc::driver::sys::{self, CUresult, CUstream};
+use std::{any::Any, ffi::c_void, fmt::Display, sync::Arc};
+
+/// `CU_STREAM_PER_THREAD`.
+const PER_THREAD_STREAM: usize = 2;
 
 pub(super) struct CudaQueue {
     pub(super) device: &'static Cuda,
-    stream: Handle<sys::CUstream>,
+    stream: Handle<CUstream>,
+    /// `None` if the stream is ours to destroy.
+    owner: Option<Owner>,
 }
 
 impl CudaQueue {
     pub(super) fn new(device: &'static Cuda) -> Result<Self> {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: a context is current, and the call writes the stream.
-        let stream = device
-            .bound(|| unsafe { output("create a stream", |it| sys::cuStreamCreate(it, flags)) })?;
-        Ok(Self { device, stream: Handle(stream) })
+        let create = || unsafe { output("create a stream", |it| sys::cuStreamCreate(it, flags)) };
+        Ok(Self { device, stream: Handle(device.context.run(create)?), owner: None })
     }
 
-    fn call(
+    /// # Safety
+    ///
+    /// The stream must last as long as `owner`.
+    pub(super) unsafe fn adopt(
+        device: &'static Cuda,
+        stream: CUstream,
+        owner: Owner,
+    ) -> Result<Self> {
+        if stream.addr() == PER_THREAD_STREAM {
+            let reason = "the per-thread stream is another stream in each thread";
+            return Err(Error::ForeignStream { reason });
+        }
+        // SAFETY: the caller's promise, and the call writes the context.
+        let find = || unsafe { output("examine a stream", |it| sys::cuStreamGetCtx(stream, it)) };
+        if device.context.run(find)? != device.context.handle()? {
+            let reason = "it is not of the current device's primary context";
+            return Err(Error::ForeignStream { reason });
+        }
+        Ok(Self { device, stream: Handle(stream), owner: Some(owner) })
+    }
+
+    #[inline]
+    pub(super) fn call(
         &self,
-        operation: impl std::fmt::Display,
-        call: impl FnOnce(sys::CUstream) -> CUresult,
+        operation: impl Display,
+        call: impl FnOnce(CUstream) -> CUresult,
     ) -> Result<()> {
-        self.device.bound(|| check(operation, call(self.stream.0)))
+        self.device.context.run(|| check(operation, call(self.stream.0)))
+    }
+
+    pub(super) fn record(&self, event: &CudaEvent) -> Result<()> {
+        // SAFETY: both are live.
+        self.call("record an event", |stream| unsafe { sys::cuEventRecord(event.handle.0, stream) })
+    }
+
+    fn event(&self, purpose: Purpose) -> Result<CudaEvent> {
+        let event = CudaEvent::new(self.device, purpose)?;
+        self.record(&event).map(|()| event)
+    }
+
+    /// The driver tells host, device and peer memory apart by address.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::copy`].
+    pub(super) unsafe fn copy_between(
+        &self,
+        from: Address,
+        to: Address,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(format_args!("copy {bytes} bytes"), |stream| unsafe {
+            sys::cuMemcpyAsync(to.0 as u64, from.0 as u64, bytes, stream)
+        })
+    }
+
+    /// Writes `count` copies of a word of 1, 2 or 4 bytes.
+    ///
+    /// # Safety
+    ///
+    /// `start` must be aligned for them, and hold them until they have been written.
+    unsafe fn set(&self, start: Address, word: &[u8], count: usize) -> Result<()> {
+        let start = start.0 as u64;
+        // SAFETY: the caller's promise.
+        self.call("fill memory", |stream| unsafe {
+            match *word {
+                [a, b, c, d] => {
+                    sys::cuMemsetD32Async(start, u32::from_le_bytes([a, b, c, d]), count, stream)
+                }
+                [a, b] => sys::cuMemsetD16Async(start, u16::from_le_bytes([a, b]), count, stream),
+                _ => sys::cuMemsetD8Async(start, word[0], count, stream),
+            }
+        })
     }
 }
 
 impl Drop for CudaQueue {
     fn drop(&mut self) {
-        // SAFETY: it is ours. The driver lets queued work finish.
-        _ = self.call("destroy a stream", |stream| unsafe { sys::cuStreamDestroy_v2(stream) });
+        if self.owner.is_none() {
+            // SAFETY: it is ours. The driver lets queued work finish.
+            _ = self.call("destroy a stream", |stream| unsafe { sys::cuStreamDestroy_v2(stream) });
+        }
     }
 }
 
 impl Queue for CudaQueue {
     unsafe fn copy(&self, route: Route, bytes: usize) -> Result<()> {
+        let (from, to) = match route {
+            Route::Upload { from, to } => (Address::of(from), to),
+            Route::Download { from, to } => (from, Address::of(to)),
+            Route::Direct { from, to } => (from, to),
+        };
         // SAFETY: the caller's promise.
-        self.call(format_args!("copy {bytes} bytes"), |stream| unsafe {
-            match route {
-                Route::Upload { from, to } => {
-                    sys::cuMemcpyHtoDAsync_v2(to.0 as u64, from.cast(), bytes, stream)
-                }
-                Route::Download { from, to } => {
-                    sys::cuMemcpyDtoHAsync_v2(to.cast(), from.0 as u64, bytes, stream)
-                }
-                Route::Within { from, to } => {
-                    sys::cuMemcpyDtoDAsync_v2(to.0 as u64, from.0 as u64, bytes, stream)
-                }
-            }
-        })
+        unsafe {
+            let staged = self.device.staging.copy(self, route, bytes);
+            staged.unwrap_or_else(|| self.copy_between(from, to, bytes))
+        }
     }
 
-    unsafe fn zero(&self, start: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.call("zero memory", |stream| unsafe {
-            sys::cuMemsetD8Async(start.0 as u64, 0, bytes, stream)
-        })
+    /// It reads no host memory once it has returned, so that a graph can hold it.
+    unsafe fn fill(&self, start: Address, pattern: &[u8], bytes: usize) -> Result<()> {
+        let width = 1 << (start.0 | pattern.len() | 4).trailing_zeros();
+        let words = pattern.chunks(width);
+        // SAFETY: the caller's promise. The start and the pattern are whole words.
+        unsafe {
+            if words.clone().all(|word| *word == pattern[..width]) {
+                return self.set(start, &pattern[..width], bytes / width);
+            }
+            for (i, word) in words.enumerate() {
+                self.set(start.offset(i * width), word, 1)?;
+            }
+            doublings(pattern.len(), bytes)
+                .try_for_each(|(filled, more)| self.copy_between(start, start.offset(filled), more))
+        }
     }
 
     fn follow(&self, other: &dyn Queue) -> Result<()> {
-        let operation = "order two streams";
-        let other = downcast::<Self>(other).stream;
-        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
-        // SAFETY: a context is current, and the driver keeps a destroyed event while it is awaited.
-        self.device.bound(|| unsafe {
-            let event = output(operation, |event| sys::cuEventCreate(event, flags))?;
-            let ordered = check(operation, sys::cuEventRecord(event, other.0))
-                .and_then(|()| check(operation, sys::cuStreamWaitEvent(self.stream.0, event, 0)));
-            _ = sys::cuEventDestroy_v2(event);
-            ordered
+        match (other as &dyn Any).downcast_ref::<Self>() {
+            Some(other) => self.follow_marker(&other.event(Purpose::Ordering)?),
+            None => other.synchronize(),
+        }
+    }
+
+    fn mark(&self, purpose: Purpose) -> Result<Box<dyn Marker>> {
+        Ok(Box::new(self.event(purpose)?))
+    }
+
+    fn follow_marker(&self, marker: &dyn Marker) -> Result<()> {
+        let Some(event) = (marker as &dyn Any).downcast_ref::<CudaEvent>() else {
+            return marker.wait();
+        };
+        // SAFETY: both are live.
+        self.call("order two streams", |stream| unsafe {
+            sys::cuStreamWaitEvent(stream, event.handle.0, 0)
         })
     }
 
@@ -95,97 +177,14 @@ impl Queue for CudaQueue {
     fn is_idle(&self) -> bool {
         // SAFETY: the stream is live.
         let query = || Ok(unsafe { sys::cuStreamQuery(self.stream.0) });
-        matches!(self.device.bound(query), Ok(CUresult::CUDA_SUCCESS))
+        matches!(self.device.context.run(query), Ok(CUresult::CUDA_SUCCESS))
+    }
+
+    fn as_raw(&self) -> *mut c_void {
+        self.stream.0.cast()
     }
 
     fn launcher(self: Arc<Self>) -> Result<Box<dyn Launcher>> {
-        let spare = lock(&self.device.spare_fault_channels).pop();
-        let faults = spare.map_or_else(|| FaultChannel::new(&self), Ok)?;
-        Ok(Box::new(CudaLauncher { queue: self, faults, output: None }))
-    }
-}
-
-struct CudaLauncher {
-    queue: Arc<CudaQueue>,
-    faults: FaultChannel,
-    /// Made for the first kernel that prints.
-    output: Option<OutputLog>,
-}
-
-impl Launcher for CudaLauncher {
-    unsafe fn launch(
-        &mut self,
-        function: &'static dyn Function,
-        geometry: Geometry,
-        arguments: &[RawArgument],
-        ticket: Ticket,
-    ) -> Result<()> {
-        let function = downcast::<CudaFunction>(function);
-        let Geometry { grid, block, shared_bytes } = geometry;
-        if function.prints {
-            let log = self.output.take().map_or_else(|| OutputLog::new(&self.queue), Ok)?;
-            self.output.insert(log).is_written = true;
-        }
-        let context = LaunchContext {
-            output: self.output.as_ref().map_or(0, |log| log.address().0 as u64),
-            threads: geometry.threads(),
-            is_flat: ([grid.y, grid.z, block.y, block.z] == [1; 4]).into(),
-            faults: self.faults.address(),
-            ticket: ticket.0,
-            kernel: function.number,
-        };
-        let mut parameters = SmallVec::<[*const c_void; 32]>::new();
-        for (param, argument) in function.record.params.iter().zip(arguments) {
-            parameters.extend(
-                (param.access != Access::Value).then_some((&raw const argument.address).cast()),
-            );
-            parameters.extend((param.size != 0).then_some(argument.data.cast()));
-        }
-        let words = (&raw const context).cast::<u64>();
-        parameters.extend((0..LaunchContext::WORDS).map(|word| words.wrapping_add(word).cast()));
-        // SAFETY: these are the entry's parameters, which the driver copies; and the caller's promise.
-        self.queue.call(format_args!("launch `{}`", function.record.name), |stream| unsafe {
-            let (handle, parameters) = (function.handle.0, parameters.as_mut_ptr().cast());
-            sys::cuLaunchKernel(
-                handle,
-                grid.x,
-                grid.y,
-                grid.z,
-                block.x,
-                block.y,
-                block.z,
-                shared_bytes,
-                stream,
-                parameters,
-                ptr::null_mut(),
-            )
-        })
-    }
-
-    fn flush_output(&mut self) -> Result<()> {
-        self.output.as_mut().map_or(Ok(()), |log| log.flush(&self.queue))
-    }
-
-    fn failed(&self) -> Option<RangeInclusive<Ticket>> {
-        self.faults.failed()
-    }
-
-    fn fault(&self) -> Result<Option<KernelFault>> {
-        self.failed().map(|_| self.faults.describe(self.queue.device)).transpose()
-    }
-
-    fn clear_fault(&mut self) {
-        self.faults.clear();
-    }
-}
-
-impl Drop for CudaLauncher {
-    fn drop(&mut self) {
-        // A channel that a launch may still write is never used again.
-        if self.queue.synchronize().is_ok() {
-            _ = self.flush_output();
-            self.faults.clear();
-            lock(&self.queue.device.spare_fault_channels).push(self.faults);
-        }
+        Ok(Box::new(CudaLauncher::new(self)?))
     }
 }

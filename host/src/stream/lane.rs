@@ -4,7 +4,7 @@
 
 use crate::{
     Error, Gpu, Result,
-    backend::{Launcher, Queue},
+    backend::{Command, Compiled, Launcher, Queue, Stored},
     lock, note,
 };
 use std::{
@@ -15,6 +15,7 @@ use std::{
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
     thread::{self, ThreadId},
+    time::{Duration, Instant},
 };
 
 /// Numbers an operation. Those of a lane rise in the order that they run.
@@ -31,6 +32,8 @@ pub(crate) struct Lane {
     completed: AtomicU64,
     /// No launch up to this one has a fault left to report.
     clean: AtomicU64,
+    /// It has launched a kernel whose output waits to be flushed.
+    defers_output: AtomicBool,
     /// Made at the first launch.
     launcher: Mutex<Option<Box<dyn Launcher>>>,
 }
@@ -44,8 +47,21 @@ unsafe extern "C" {
 
 extern "C" fn abandon_idle_lanes() {
     let live = lock(&LIVE);
-    let is_idle = |lane: &Arc<Lane>| lane.launcher.try_lock().is_ok() && lane.queue.is_idle();
+    // Long enough for a short kernel's fault to be printed, and no reason to hang.
+    let deadline = Instant::now() + Duration::from_millis(200);
+    let is_idle = |lane: &Arc<Lane>| loop {
+        let is_idle = lane.launcher.try_lock().is_ok() && lane.queue.is_idle();
+        if is_idle || Instant::now() > deadline || lane.gpu.backend().check_context().is_err() {
+            break is_idle;
+        }
+        thread::sleep(Duration::from_millis(1));
+    };
     live.iter().filter_map(Weak::upgrade).filter(is_idle).for_each(|lane| lane.print_uncollected());
+}
+
+fn current_thread() -> ThreadId {
+    thread_local!(static ID: ThreadId = thread::current().id());
+    ID.with(|id| *id)
 }
 
 impl Lane {
@@ -57,11 +73,12 @@ impl Lane {
         let lane = Arc::new(Self {
             gpu,
             queue,
-            owner: thread::current().id(),
+            owner: current_thread(),
             abandoned: AtomicBool::new(false),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             clean: AtomicU64::new(0),
+            defers_output: AtomicBool::new(false),
             launcher: Mutex::new(None),
         });
         let mut live = lock(&LIVE);
@@ -70,19 +87,62 @@ impl Lane {
         lane
     }
 
-    /// Runs `enqueue`, which puts one operation on the queue. Only the owner may call it.
-    pub(crate) fn submit(&self, enqueue: impl FnOnce(Ticket) -> Result<()>) -> Result<Ticket> {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        let ticket = Ticket(NEXT.fetch_add(1, Ordering::Relaxed));
-        enqueue(ticket)?;
-        self.submitted.store(ticket.0, Ordering::Release);
-        Ok(ticket)
+    /// Puts a command on the queue. Only the owner may call it.
+    ///
+    /// # Safety
+    ///
+    /// The command must be safe to run, at any time until it has.
+    #[inline]
+    pub(crate) unsafe fn run(&self, command: &Command<'_>) -> Result<Ticket> {
+        self.expect_output_of(command);
+        // SAFETY: the caller's promise.
+        self.submit(|ticket| unsafe {
+            match *command {
+                Command::Copy { bytes: 0, .. } | Command::Fill { bytes: 0, .. } => Ok(()),
+                Command::Copy { route, bytes } => self.queue.copy(route, bytes),
+                Command::Fill { start, ref pattern, bytes } => {
+                    self.queue.fill(start, pattern, bytes)
+                }
+                Command::Launch { function, geometry, ref arguments, .. } => {
+                    self.with_launcher(|it| it.launch(function, geometry, arguments, ticket))
+                }
+            }
+        })
     }
 
-    pub(crate) fn with_launcher(
+    /// Puts a graph's commands on the queue, as one launch. Only the owner may call it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Launcher::replay`].
+    pub(crate) unsafe fn replay(
         &self,
-        body: impl FnOnce(&mut dyn Launcher) -> Result<()>,
-    ) -> Result<()> {
+        commands: &[Stored],
+        compiled: &mut Compiled,
+    ) -> Result<Ticket> {
+        commands.iter().for_each(|stored| self.expect_output_of(&stored.command));
+        // SAFETY: the caller's promise.
+        self.submit(|ticket| {
+            self.with_launcher(|it| unsafe { it.replay(commands, compiled, ticket) })
+        })
+    }
+
+    fn expect_output_of(&self, command: &Command<'_>) {
+        if command.defers_output() {
+            self.defers_output.store(true, Ordering::Release);
+        }
+    }
+
+    fn submit(&self, enqueue: impl FnOnce(Ticket) -> Result<()>) -> Result<Ticket> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let ticket = Ticket(NEXT.fetch_add(1, Ordering::Relaxed));
+        // One that fails may have queued a part of its work, which a wait must still cover.
+        let outcome = enqueue(ticket);
+        self.submitted.store(ticket.0, Ordering::Release);
+        outcome.map(|()| ticket)
+    }
+
+    fn with_launcher(&self, body: impl FnOnce(&mut dyn Launcher) -> Result<()>) -> Result<()> {
         let mut slot = lock(&self.launcher);
         let launcher = match &mut *slot {
             Some(launcher) => launcher,
@@ -91,7 +151,7 @@ impl Lane {
         body(&mut **launcher)
     }
 
-    fn latest(&self) -> Ticket {
+    pub(crate) fn latest(&self) -> Ticket {
         Ticket(self.submitted.load(Ordering::Acquire))
     }
 
@@ -105,11 +165,16 @@ impl Lane {
         if !self.has_completed(ticket) {
             let latest = self.latest();
             self.queue.synchronize()?;
-            self.completed.fetch_max(latest.0, Ordering::AcqRel);
-            // The simulator prints at once, and holds the lock for as long as a kernel runs.
-            if !self.gpu.is_simulated() {
-                lock(&self.launcher).as_mut().map_or(Ok(()), |launcher| launcher.flush_output())?;
-            }
+            self.complete(latest)?;
+        }
+        Ok(())
+    }
+
+    /// Notes that the operation has been seen to end.
+    pub(super) fn complete(&self, ticket: Ticket) -> Result<()> {
+        self.completed.fetch_max(ticket.0, Ordering::AcqRel);
+        if self.defers_output.load(Ordering::Acquire) {
+            self.with_launcher(|launcher| launcher.flush_output())?;
         }
         Ok(())
     }
@@ -145,19 +210,22 @@ impl Lane {
     }
 
     /// Waits for these launches, and fails if one may have. That collects the fault if the caller is
-    /// the thread that launched, or if that thread has ended.
+    /// the thread that launched, or that thread has ended.
     pub(crate) fn check(&self, launches: &RangeInclusive<Ticket>) -> Result<()> {
+        self.report(launches, self.is_collector())
+    }
+
+    /// [`check`](Self::check), for a caller that decides whether it collects.
+    pub(super) fn report(&self, launches: &RangeInclusive<Ticket>, collects: bool) -> Result<()> {
         self.wait(*launches.end())?;
         if !self.has_failed(launches) {
             return Ok(());
         }
-        let collects = self.is_mine() || self.is_abandoned();
-        if collects {
-            // Later launches may still write to the record.
-            self.wait_all()?;
-        }
+        self.wait_all()?;
         let mut launcher = lock(&self.launcher);
         let Some(launcher) = launcher.as_mut() else { return Ok(()) };
+        // Any later launch may still write to the record, and the lock keeps more from starting.
+        self.queue.synchronize()?;
         let fault = launcher.fault()?;
         if collects {
             launcher.clear_fault();
@@ -188,10 +256,15 @@ impl Lane {
     }
 
     pub(crate) fn is_mine(&self) -> bool {
-        self.owner == thread::current().id()
+        self.owner == current_thread()
     }
 
-    pub(crate) fn is_abandoned(&self) -> bool {
+    /// Whether a fault that the calling thread is told of counts as collected.
+    pub(super) fn is_collector(&self) -> bool {
+        self.is_mine() || self.is_abandoned()
+    }
+
+    pub(super) fn is_abandoned(&self) -> bool {
         self.abandoned.load(Ordering::Acquire)
     }
 }

@@ -1,7 +1,11 @@
 //! Everything that can go wrong on the host.
 
+mod ipc;
+
+pub use ipc::IpcError;
+
 use crate::{Gpu, KernelFault};
-use std::fmt;
+use std::{fmt, io};
 
 /// The result of an ironwarp operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -83,13 +87,92 @@ pub enum Error {
         to: usize,
     },
 
-    /// A buffer was used on a device other than its own.
-    #[error("a buffer on {found} cannot be used on {expected}")]
+    /// A copy reaches past one of its ends.
+    #[error("{bound}: {requested} is more than {available}")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// Which bound failed.
+        bound: CopyBound,
+        /// The position, or the number of elements, that was asked for.
+        requested: usize,
+        /// The most that it could be.
+        available: usize,
+    },
+
+    /// Two buffers of one launch or copy share memory, and one of them is written.
+    #[error("`{written}` is written, so it must not overlap `{other}`")]
+    #[non_exhaustive]
+    Overlap {
+        /// The parameter that is written.
+        written: &'static str,
+        /// The other.
+        other: &'static str,
+    },
+
+    /// An address that was given as a buffer is not one.
+    #[error("cannot use {bytes} bytes at {address:#x} as a buffer: {reason}")]
+    #[non_exhaustive]
+    ForeignMemory {
+        /// The address.
+        address: usize,
+        /// The size.
+        bytes: usize,
+        /// What is wrong.
+        reason: &'static str,
+    },
+
+    /// Another library's stream cannot be used.
+    #[error("cannot use that stream: {reason}")]
+    #[non_exhaustive]
+    ForeignStream {
+        /// What is wrong.
+        reason: &'static str,
+    },
+
+    /// Something was done inside [`Graph::capture`](crate::Graph::capture) that a graph cannot repeat.
+    #[error("cannot {operation} while a graph is being captured")]
+    #[non_exhaustive]
+    Capture {
+        /// What was done.
+        operation: &'static str,
+    },
+
+    /// The time between two events was asked for, and the end came first.
+    #[error("the event that should be the later one is the earlier")]
+    #[non_exhaustive]
+    EventOrder,
+
+    /// Memory could not be shared with another process.
+    #[error("{0}")]
+    Ipc(IpcError),
+
+    /// The machine lacks a feature.
+    #[error("there is no support for {what}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// The feature.
+        what: &'static str,
+    },
+
+    /// There are fewer devices than that.
+    #[error("there is no device {ordinal}: the device number must be less than {count}")]
+    #[non_exhaustive]
+    NoSuchDevice {
+        /// The number that was asked for.
+        ordinal: usize,
+        /// The number of devices.
+        count: usize,
+    },
+
+    /// A buffer, a stream, an event or a graph was used on a device other than its own.
+    #[error("{what} on {found} cannot be used on {expected}")]
     #[non_exhaustive]
     WrongDevice {
+        /// Which of those it is, such as `a buffer`.
+        what: &'static str,
         /// The device of the launch or the stream.
         expected: Gpu,
-        /// The buffer's device.
+        /// Its own device.
         found: Gpu,
     },
 
@@ -126,6 +209,41 @@ pub enum Error {
     /// The CUDA driver failed.
     #[error("{0}")]
     Driver(Box<DriverError>),
+
+    /// An error such as an unsafe kernel's stray access has ruined a GPU's context, and its buffers.
+    #[error("the context of the {device} is lost until the process restarts: {cause}")]
+    #[non_exhaustive]
+    ContextLost {
+        /// The device's name.
+        device: String,
+        /// The first failure that showed it.
+        cause: Box<DriverError>,
+    },
+}
+
+impl Error {
+    pub(crate) fn is_out_of_device_memory(&self) -> bool {
+        const CODE: u32 = cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
+        match self {
+            Self::Driver(error) => error.code == Some(CODE),
+            other => matches!(other, Self::OutOfMemory { .. }),
+        }
+    }
+}
+
+/// [`io::Error::downcast`] gives the original back.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::OutOfRange { .. } | Error::LengthMismatch { .. } => io::ErrorKind::InvalidInput,
+            Error::OutOfMemory { .. } | Error::OutOfHostMemory { .. } => io::ErrorKind::OutOfMemory,
+            Error::Unsupported { .. } | Error::Ipc(IpcError::UnsupportedOs) => {
+                io::ErrorKind::Unsupported
+            }
+            _ => io::ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
 }
 
 impl fmt::Debug for Error {
@@ -159,6 +277,34 @@ impl fmt::Display for Limit {
             Self::Threads => f.write_str("the number of threads"),
             Self::SharedBytes => f.write_str("the dynamic shared memory in bytes"),
         }
+    }
+}
+
+/// A bound that a copy must keep to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CopyBound {
+    /// The position must be no more than the length.
+    Position,
+    /// The length of a source on a device.
+    DeviceSource,
+    /// The length of a source on the host.
+    HostSource,
+    /// The room in a destination on a device.
+    DeviceDestination,
+    /// The room in a destination on the host.
+    HostDestination,
+}
+
+impl fmt::Display for CopyBound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Position => "position argument is out-of-range",
+            Self::DeviceSource => "requested more to copy than available from device buffer",
+            Self::HostSource => "requested more to copy than available from host buffer",
+            Self::DeviceDestination => "requested more to copy than available in device buffer",
+            Self::HostDestination => "requested copy does not fit into host buffer",
+        })
     }
 }
 

@@ -1,0 +1,99 @@
+//! A device's context: making it current, and noticing that it is lost.
+
+use super::driver::{Handle, check, output};
+use crate::{DriverError, Error, Result, lock};
+use cudarc::driver::sys::{self, CUcontext, CUresult};
+use std::sync::{Mutex, OnceLock};
+
+/// After one of these, the driver fails every call until the process ends.
+const FATAL: [CUresult; 11] = [
+    CUresult::CUDA_ERROR_ECC_UNCORRECTABLE,
+    CUresult::CUDA_ERROR_ILLEGAL_ADDRESS,
+    CUresult::CUDA_ERROR_LAUNCH_TIMEOUT,
+    CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED,
+    CUresult::CUDA_ERROR_ASSERT,
+    CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR,
+    CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION,
+    CUresult::CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE,
+    CUresult::CUDA_ERROR_INVALID_PC,
+    CUresult::CUDA_ERROR_LAUNCH_FAILED,
+];
+
+pub(super) struct Context {
+    pub(super) device: sys::CUdevice,
+    device_name: String,
+    /// Whether it is the one that other libraries share.
+    is_primary: bool,
+    /// Made when first needed, and never released.
+    handle: OnceLock<Handle<CUcontext>>,
+    lost: OnceLock<DriverError>,
+}
+
+impl Context {
+    pub(super) fn new(device: sys::CUdevice, name: &str, is_primary: bool) -> Self {
+        let (handle, lost) = Default::default();
+        Self { device, device_name: name.into(), is_primary, handle, lost }
+    }
+
+    #[inline]
+    pub(super) fn handle(&self) -> Result<CUcontext> {
+        self.handle.get().map_or_else(|| self.create(), |handle| Ok(handle.0))
+    }
+
+    #[cold]
+    fn create(&self) -> Result<CUcontext> {
+        static CREATING: Mutex<()> = Mutex::new(());
+        let _only_creator = lock(&CREATING);
+        if let Some(handle) = self.handle.get() {
+            return Ok(handle.0);
+        }
+        let operation = format_args!("start the {}", self.device_name);
+        // SAFETY: each call writes its output. Creating a context also pushes it.
+        let context = unsafe {
+            if self.is_primary {
+                output(operation, |it| sys::cuDevicePrimaryCtxRetain(it, self.device))?
+            } else {
+                output(operation, |it| sys::cuCtxCreate_v2(it, 0, self.device))?;
+                output(operation, |it| sys::cuCtxPopCurrent_v2(it))?
+            }
+        };
+        Ok(self.handle.get_or_init(|| Handle(context)).0)
+    }
+
+    #[inline]
+    pub(super) fn check(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |cause| Err(self.loss(cause)))
+    }
+
+    #[cold]
+    fn loss(&self, cause: &DriverError) -> Error {
+        Error::ContextLost { device: self.device_name.clone(), cause: Box::new(cause.clone()) }
+    }
+
+    /// Runs `body` with this context current, then puts back any other that was.
+    pub(super) fn run<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.check()?;
+        let (operation, context) = ("select the device", self.handle()?);
+        // SAFETY: the call writes its output.
+        let previous = unsafe { output(operation, |it| sys::cuCtxGetCurrent(it)) }?;
+        let switch = |to: CUcontext| {
+            let stays = previous == context || to.is_null();
+            // SAFETY: ours is never released, and the other was current a moment ago.
+            if stays { Ok(()) } else { check(operation, unsafe { sys::cuCtxSetCurrent(to) }) }
+        };
+        let result = switch(context).and_then(|()| body());
+        _ = switch(previous);
+        result.map_err(|error| self.notice(error))
+    }
+
+    #[cold]
+    fn notice(&self, error: Error) -> Error {
+        match error {
+            Error::Driver(cause) if FATAL.iter().any(|&code| cause.code == Some(code as u32)) => {
+                self.loss(self.lost.get_or_init(|| *cause))
+            }
+            other => other,
+        }
+    }
+}

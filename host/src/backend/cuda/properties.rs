@@ -1,0 +1,56 @@
+//! What the driver says of a GPU. None of it needs a context.
+
+use super::driver::{check, output};
+use crate::{ComputeCapability, DeviceLimits, Result, Uuid, backend::Properties};
+use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUdevice_attribute_enum::*};
+use std::ffi::CStr;
+
+const OPERATION: &str = "describe a GPU";
+
+pub(super) fn attribute(device: CUdevice, attribute: CUdevice_attribute) -> Result<u32> {
+    // SAFETY: the call writes the value.
+    unsafe { output(OPERATION, |value| sys::cuDeviceGetAttribute(value, attribute, device)) }
+        .map(i32::unsigned_abs)
+}
+
+pub(super) fn query(device: CUdevice) -> Result<Properties> {
+    let mut name = [0_u8; 256];
+    // SAFETY: each call writes its output, and the name keeps its last NUL.
+    let (uuid, total_memory) = unsafe {
+        check(OPERATION, sys::cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+        (
+            output(OPERATION, |uuid| sys::cuDeviceGetUuid_v2(uuid, device))?,
+            output(OPERATION, |bytes| sys::cuDeviceTotalMem_v2(bytes, device))?,
+        )
+    };
+    let get = |name| attribute(device, name);
+    Ok(Properties {
+        name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
+        uuid: Uuid(uuid.bytes.map(|byte| byte as _)),
+        simulated: false,
+        generation: ComputeCapability {
+            major: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            minor: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        },
+        limits: DeviceLimits {
+            block_threads: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            block: [
+                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+            ],
+            grid: [
+                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+            ],
+            shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            block_registers: get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?,
+            multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            multiprocessor_threads: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+        },
+        total_memory,
+        // The rest stays free for other libraries and processes.
+        cache_bytes: total_memory / 4,
+    })
+}

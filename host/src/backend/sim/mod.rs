@@ -1,0 +1,135 @@
+//! The simulator as a device. Every operation has run by the time that it returns.
+
+mod launcher;
+mod memory;
+mod queue;
+#[cfg(target_os = "linux")]
+mod sharing;
+
+use super::{Address, Backend, ExportKey, Function, Memory, Owner, Properties, Queue};
+use crate::{ComputeCapability, DeviceLimits, MemoryKind, Result, Uuid, images::Embedded};
+use ironwarp_abi::{MAX_BLOCK_THREADS, Record};
+use launcher::HostFunction;
+use memory::Pages;
+use queue::Immediate;
+use std::{
+    any::Any,
+    ffi::c_void,
+    fs,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+/// An H100's.
+const LIMITS: DeviceLimits = DeviceLimits {
+    block_threads: MAX_BLOCK_THREADS,
+    block: [1024, 1024, 64],
+    grid: [i32::MAX as u32, 65_535, 65_535],
+    shared_bytes: 227 * 1024,
+    block_registers: 65_536,
+    multiprocessors: 132,
+    multiprocessor_threads: 2048,
+};
+
+pub(crate) fn devices(count: u8) -> Vec<Box<dyn Backend>> {
+    let total_memory = host_memory().unwrap_or(16 << 30);
+    let device = |number| -> Box<dyn Backend> {
+        let mut uuid = *b"ironwarp sim \0\0\0";
+        uuid[15] = number;
+        let properties = Properties {
+            name: "CPU simulator".into(),
+            uuid: Uuid(uuid),
+            simulated: true,
+            generation: ComputeCapability { major: 9, minor: 0 },
+            limits: LIMITS,
+            total_memory,
+            cache_bytes: 64 << 20,
+        };
+        Box::new(Simulator { number, properties, allocated: AtomicUsize::new(0) })
+    };
+    (0..count).map(device).collect()
+}
+
+fn host_memory() -> Option<usize> {
+    let text = fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = text.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
+    let installed =
+        kibibytes.trim().strip_suffix(" kB")?.parse::<usize>().ok()?.checked_mul(1024)?;
+    let allowed =
+        fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|it| it.trim().parse().ok());
+    Some(installed.min(allowed.unwrap_or(usize::MAX)))
+}
+
+struct Simulator {
+    number: u8,
+    properties: Properties,
+    allocated: AtomicUsize,
+}
+
+impl Backend for Simulator {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn check_context(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        Ok(self.properties.total_memory - self.allocated.load(Ordering::Relaxed))
+    }
+
+    fn allocate(&'static self, kind: MemoryKind, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
+        Ok(Pages::new(self, kind, bytes).map(|pages| Box::new(pages) as _))
+    }
+
+    /// No other library allocates on the simulator.
+    fn adopt(&'static self, _: Address) -> Result<Option<Box<dyn Memory>>> {
+        Ok(None)
+    }
+
+    fn import(&'static self, key: &ExportKey) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Pages::import(key)?))
+    }
+
+    /// Peers come in pairs, so that programs can be tested with and without access.
+    fn can_access(&self, peer: &dyn Backend) -> Result<bool> {
+        let peer = (peer as &dyn Any).downcast_ref::<Self>();
+        Ok(peer.is_some_and(|peer| peer.number == self.number ^ 1))
+    }
+
+    fn connect(&self, _: &dyn Backend) -> Result<()> {
+        Ok(())
+    }
+
+    fn queue(&'static self) -> Result<Arc<dyn Queue>> {
+        Ok(Arc::new(Immediate { _owner: None }))
+    }
+
+    unsafe fn adopt_queue(&'static self, _: *mut c_void, owner: Owner) -> Result<Arc<dyn Queue>> {
+        Ok(Arc::new(Immediate { _owner: Some(owner) }))
+    }
+
+    fn load(&'static self, record: &'static Record, code: Embedded) -> Result<Box<dyn Function>> {
+        let static_shared_bytes =
+            code.require(record).map_or(0, |image| image.resources.static_shared_bytes);
+        Ok(Box::new(HostFunction { record, static_shared_bytes }))
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod sharing {
+    use crate::{IpcError, Result, backend::ExportKey};
+    use memmap2::MmapRaw;
+    use std::fs::File;
+
+    pub(super) unsafe fn share(_: &MmapRaw) -> Result<(File, ExportKey)> {
+        Err(IpcError::UnsupportedOs.into())
+    }
+
+    pub(super) fn open(_: &ExportKey) -> Result<MmapRaw> {
+        Err(IpcError::UnsupportedOs.into())
+    }
+}

@@ -1,0 +1,65 @@
+//! Facts about a device.
+
+use std::fmt;
+
+/// A device's unique name. It prints as `nvidia-smi` prints it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Uuid(pub(crate) [u8; 16]);
+
+impl Uuid {
+    /// Its bytes.
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0
+    }
+}
+
+impl fmt::Display for Uuid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("GPU")?;
+        self.0.iter().enumerate().try_for_each(|(i, byte)| {
+            let dash = if matches!(i, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
+            write!(f, "{dash}{byte:02x}")
+        })
+    }
+}
+
+impl fmt::Debug for Uuid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A device's limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceLimits {
+    /// Threads in a block.
+    pub block_threads: u32,
+    /// A block's size along `x`, `y` and `z`.
+    pub block: [u32; 3],
+    /// A grid's size along `x`, `y` and `z`.
+    pub grid: [u32; 3],
+    /// Shared memory for a block, static and dynamic together.
+    pub shared_bytes: u32,
+    /// 32-bit registers for a block.
+    pub block_registers: u32,
+    /// The number of multiprocessors.
+    pub multiprocessors: u32,
+    /// Threads that one multiprocessor can hold at once.
+    pub multiprocessor_threads: u32,
+}
+
+/// The state of a device's memory, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryUsage {
+    /// The exact size of this process's [`DeviceBuffer`](crate::DeviceBuffer)s, with those that a
+    /// graph or an IPC handle keeps alive.
+    pub in_use: usize,
+    /// Kept from dropped buffers for reuse.
+    pub cached: usize,
+    /// What no process has taken from the driver.
+    pub free: usize,
+    /// All of it.
+    pub total: usize,
+}

@@ -1,0 +1,154 @@
+//! The devices.
+
+mod description;
+mod list;
+
+pub use description::{DeviceLimits, MemoryUsage, Uuid};
+pub use ironwarp_abi::ComputeCapability;
+pub use list::{Gpus, gpu, gpus};
+
+use crate::{
+    Result,
+    backend::{Backend, Function},
+    images,
+    memory::Pool,
+};
+use ironwarp_abi::Record;
+use std::{
+    any::TypeId,
+    collections::BTreeMap,
+    fmt, ptr,
+    sync::{PoisonError, RwLock},
+};
+
+/// One device: a GPU, or one that the simulator plays.
+#[derive(Clone, Copy)]
+pub struct Gpu(&'static Device);
+
+/// Lasts as long as the process, so that no kernel or buffer can outlive its context.
+struct Device {
+    ordinal: usize,
+    backend: Box<dyn Backend>,
+    functions: RwLock<BTreeMap<TypeId, &'static dyn Function>>,
+    pool: Pool,
+}
+
+impl Gpu {
+    fn new(ordinal: usize, backend: Box<dyn Backend>) -> Self {
+        let pool = Pool::new(backend.properties().cache_bytes);
+        Self(Box::leak(Box::new(Device { ordinal, backend, functions: RwLock::default(), pool })))
+    }
+
+    /// Its index in [`gpus`].
+    pub fn ordinal(&self) -> usize {
+        self.0.ordinal
+    }
+
+    /// Its model, such as `NVIDIA H100 80GB HBM3`.
+    pub fn name(&self) -> &'static str {
+        &self.backend().properties().name
+    }
+
+    /// Names it in every process, as its ordinal may not.
+    pub fn uuid(&self) -> Uuid {
+        self.backend().properties().uuid
+    }
+
+    /// Its generation. The simulator gives an H100's.
+    pub fn compute_capability(&self) -> ComputeCapability {
+        self.backend().properties().generation
+    }
+
+    /// The most that any kernel may ask of it. The simulator has an H100's.
+    pub fn limits(&self) -> DeviceLimits {
+        self.backend().properties().limits
+    }
+
+    /// Whether the CPU simulator plays it.
+    pub fn is_simulated(&self) -> bool {
+        self.backend().properties().simulated
+    }
+
+    /// Its memory in bytes.
+    pub fn total_memory(&self) -> usize {
+        self.backend().properties().total_memory
+    }
+
+    /// How its memory is being used.
+    pub fn memory(&self) -> Result<MemoryUsage> {
+        let (in_use, cached) = self.pool().usage();
+        let (free, total) = (self.backend().free_memory()?, self.total_memory());
+        Ok(MemoryUsage { in_use, cached, free, total })
+    }
+
+    /// Gives the driver back the memory of dropped buffers, so that other libraries can have it.
+    /// It waits for any work that still uses that memory.
+    pub fn release_cached_memory(&self) {
+        self.pool().release();
+    }
+
+    /// Whether it can reach `peer`'s memory directly. If not, copies pass through the host.
+    pub fn can_access(&self, peer: Gpu) -> Result<bool> {
+        Ok(*self == peer || self.backend().can_access(peer.backend())?)
+    }
+
+    pub(crate) fn pool(self) -> &'static Pool {
+        &self.0.pool
+    }
+
+    /// Runs `attempt`, and again with nothing cached if the driver had no memory for it.
+    #[inline]
+    pub(crate) fn with_room<T>(self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        match attempt() {
+            Err(error) if error.is_out_of_device_memory() => {
+                self.release_cached_memory();
+                attempt()
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub(crate) fn backend(self) -> &'static dyn Backend {
+        &*self.0.backend
+    }
+
+    /// The kernel's code on this device, loaded when it is first needed.
+    pub(crate) fn function(self, record: &'static Record) -> Result<&'static dyn Function> {
+        let functions = &self.0.functions;
+        if let Some(&function) =
+            functions.read().unwrap_or_else(PoisonError::into_inner).get(&record.id)
+        {
+            return Ok(function);
+        }
+        let code = images::find(record)?;
+        let loaded = self.with_room(|| self.backend().load(record, code))?;
+        let mut functions = functions.write().unwrap_or_else(PoisonError::into_inner);
+        Ok(*functions.entry(record.id).or_insert_with(|| Box::leak(loaded)))
+    }
+}
+
+impl PartialEq for Gpu {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Gpu {}
+
+impl std::hash::Hash for Gpu {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        ptr::hash(self.0, state);
+    }
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "device {} ({})", self.ordinal(), self.name())
+    }
+}
+
+impl fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,76 @@
+//! Turns a bare address back into an allocation.
+//!
+//! An address that ironwarp gave out leads to the same allocation, so that work on the two buffers
+//! is ordered, and exporting either protects the memory.
+
+use super::{Allocation, MemoryKind, Origin, Share, Span, checked_bytes};
+use crate::{
+    Error, Gpu, Result,
+    backend::{Address, Owner},
+    gpus, lock,
+};
+use std::{
+    alloc::Layout,
+    collections::BTreeMap,
+    sync::{Arc, Mutex, Weak, atomic::Ordering},
+};
+
+/// The allocations whose addresses have been given out.
+static EXPOSED: Mutex<BTreeMap<Address, Weak<Allocation>>> = Mutex::new(BTreeMap::new());
+
+impl Span<'_> {
+    /// Its address, for a user.
+    pub(crate) fn expose(self) -> Address {
+        let allocation = self.allocation;
+        // Views of one foreign allocation each have their own owner, and so their own record.
+        let is_listable = allocation.bytes != 0 && allocation.origin != Origin::Foreign;
+        if is_listable && !allocation.is_listed.load(Ordering::Acquire) {
+            lock(&EXPOSED).insert(allocation.start, Arc::downgrade(allocation));
+            allocation.is_listed.store(true, Ordering::Release);
+        }
+        self.address()
+    }
+}
+
+pub(super) fn unlist(start: Address) {
+    let mut exposed = lock(&EXPOSED);
+    // A mapping that is opened again may get its old address before the old one has gone.
+    if exposed.get(&start).is_some_and(|it| it.strong_count() == 0) {
+        exposed.remove(&start);
+    }
+}
+
+fn find_exposed(address: Address) -> Option<Arc<Allocation>> {
+    let found = lock(&EXPOSED).range(..=address).next_back()?.1.upgrade()?;
+    found.span().range().contains(&address).then_some(found)
+}
+
+/// The elements at `start`, and `owner` if their allocation has no need of it.
+pub(super) fn adopt(
+    start: Address,
+    len: usize,
+    element: Layout,
+    owner: Owner,
+) -> Result<(Share, Option<Owner>)> {
+    let (current, bytes) = (Gpu::current()?, checked_bytes(len, element)?);
+    if bytes == 0 {
+        return Ok((Share::whole(Allocation::new(current, MemoryKind::Device, 0)?.0), Some(owner)));
+    }
+    let refusal = |reason| Error::ForeignMemory { address: start.0, bytes, reason };
+    if !start.0.is_multiple_of(element.align()) {
+        return Err(refusal("the address is not aligned for the element"));
+    }
+    let (allocation, owner) = match find_exposed(start) {
+        Some(ours) => (ours, Some(owner)),
+        None => {
+            let on = |gpu: Gpu| Some(gpu.backend().adopt(start).transpose()?.map(|it| (gpu, it)));
+            let found = [current].into_iter().chain(gpus()?).find_map(on);
+            let (gpu, memory) = found.ok_or(refusal("no device has memory at that address"))??;
+            (Allocation::borrowed(gpu, Origin::Foreign, memory, Some(owner)), None)
+        }
+    };
+    let span = allocation.span().checked_part(start.0 - allocation.start.0, bytes);
+    let share = span.ok_or(refusal("they reach past the end of their allocation"))?.share();
+    allocation.note_alias();
+    Ok((share, owner))
+}
