@@ -103,7 +103,8 @@ impl Bench {
 
     fn launches(&self) -> Outcome {
         let Self { stream, raw } = self;
-        let (x, mut y) = (DeviceBuffer::from_slice(&[1.0; 256])?, DeviceBuffer::zeroed(256)?);
+        let (x, mut y) =
+            (DeviceBuffer::from_slice(&[1.0_f32; 256])?, DeviceBuffer::<f32>::zeroed(256)?);
         // SAFETY: the PTX ends in NUL.
         let function = unsafe {
             let module = result::module::load_data(CString::new(BARE)?.as_ptr().cast())?;

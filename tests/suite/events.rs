@@ -2,7 +2,7 @@
 
 use crate::{
     common::{LEN, buffers, gather, increment},
-    harness::{assert_fails, fault, tests},
+    harness::{alone, assert_fails, fault, tests},
 };
 use ironwarp::{Error, Result, prelude::*};
 use std::{
@@ -19,6 +19,7 @@ tests![
     an_event_reports_only_earlier_faults,
     events_cross_devices_but_do_not_time_them: TwoDevices,
     a_stream_can_be_awaited,
+    poll_a_busy_stream: Parent,
     awaiting_does_not_block: Gpu,
     awaiting_collects_a_fault_on_any_thread,
 ];
@@ -104,7 +105,12 @@ fn a_stream_can_be_awaited() -> Result<()> {
     Ok(())
 }
 
+/// Alone, as another test's work could hold this thread up until the kernels have ended.
 fn awaiting_does_not_block() -> Result<()> {
+    alone("poll_a_busy_stream", &[]).map(drop)
+}
+
+fn poll_a_busy_stream() -> Result<()> {
     let ([a, mut b, _], stream) = (buffers()?, Stream::new()?);
     (0..20).try_for_each(|_| increment(&stream, true, &a, &mut b))?;
     let mut futures = [(); 2].map(|()| (&stream).into_future());

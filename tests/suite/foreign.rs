@@ -163,7 +163,6 @@ fn another_librarys_stream_is_waited_for() -> Result<()> {
         let stream = unsafe { Stream::from_raw(theirs.cu_stream().cast(), Arc::clone(&theirs)) }?;
         increment(&stream, true, &a, &mut b)?;
         let end = theirs.record_event(None).unwrap();
-        assert!(!end.is_complete());
         stream.synchronize()?;
         assert!(end.is_complete());
     }

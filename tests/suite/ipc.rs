@@ -308,7 +308,7 @@ fn export_and_end() -> Result<()> {
 
 fn try_to_open() -> Result<()> {
     receive(|bytes| {
-        print!("{:?}", refusal(open(&IpcHandle::<u8>::from_bytes(bytes)?)));
+        print!("{}", refusal(open(&IpcHandle::<u8>::from_bytes(bytes)?)));
         Ok(())
     })
 }
@@ -322,7 +322,8 @@ fn a_handle_whose_exporter_has_gone_is_refused() -> Result<()> {
 
     // This process lives on, but frees the memory.
     let bytes = DeviceBuffer::<u8>::zeroed(8 << 20)?.ipc_handle()?.to_bytes();
-    assert_eq!(send("try_to_open", 0, &bytes)?, "ExporterGone");
+    let error = send("try_to_open", 0, &bytes)?;
+    assert!(error.contains("has freed"), "{error}");
     Ok(())
 }
 

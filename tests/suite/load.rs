@@ -24,6 +24,8 @@ struct Held {
     resident: usize,
     descriptors: usize,
     in_use: usize,
+    /// Other processes change it, so it is checked only when `SUITE_OWNS_GPU` is set.
+    free: usize,
 }
 
 impl Held {
@@ -32,11 +34,11 @@ impl Held {
         ironwarp::synchronize()?;
         gpu.release_cached_memory();
         let pages = fs::read_to_string("/proc/self/statm").unwrap();
-        println!("free on the device: {}", gpu.memory()?.free);
         Ok(Self {
             resident: pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096,
             descriptors: fs::read_dir("/proc/self/fd").unwrap().count(),
             in_use: gpu.memory()?.in_use,
+            free: gpu.memory()?.free,
             heap: allocator::live(),
         })
     }
@@ -49,6 +51,7 @@ impl Held {
         let after = Self::now()?;
         println!("{before:?}\n{after:?}");
         assert_eq!((after.in_use, after.descriptors), (before.in_use, before.descriptors));
+        assert!(after.free >= before.free || std::env::var_os("SUITE_OWNS_GPU").is_none());
         assert!(after.heap < before.heap + (32 << 10), "{before:?} became {after:?}");
         assert!(after.resident < before.resident + (64 << 20), "{before:?} became {after:?}");
         Ok(())

@@ -95,10 +95,11 @@ pub enum IpcError {
     )]
     StagedWrite,
 
-    /// The operating system refused to share the simulator's memory.
-    #[error("cannot share the simulator's memory: {description}")]
+    /// The driver, or for the simulator the operating system, would not share the memory. That is how
+    /// a GPU reports memory which a live exporter has freed.
+    #[error("the memory cannot be shared, or its exporter has freed it: {description}")]
     #[non_exhaustive]
-    System {
+    Refused {
         /// Its words.
         description: String,
     },

@@ -14,7 +14,7 @@ mod queue;
 mod staging;
 
 use super::{Address, Backend, ExportKey, Function, Memory, Owner, Properties, Queue};
-use crate::{Error, MemoryKind, Result, images::Embedded, lock};
+use crate::{Error, IpcError, MemoryKind, Result, images::Embedded, lock};
 use context::Context;
 use cudarc::driver::sys::{self, CUresult};
 use driver::{check, output};
@@ -126,7 +126,12 @@ impl Backend for Cuda {
     }
 
     fn import(&'static self, key: &ExportKey) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(CudaMemory::import(self, key)?))
+        match CudaMemory::import(self, key) {
+            Err(error @ Error::Driver(_)) if !error.is_out_of_device_memory() => {
+                Err(IpcError::Refused { description: error.to_string() }.into())
+            }
+            outcome => Ok(Box::new(outcome?)),
+        }
     }
 
     fn can_access(&self, peer: &dyn Backend) -> Result<bool> {

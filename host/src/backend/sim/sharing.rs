@@ -22,7 +22,7 @@ fn file_name(token: u64) -> String {
 }
 
 fn refused(error: io::Error) -> IpcError {
-    IpcError::System { description: error.to_string() }
+    IpcError::Refused { description: error.to_string() }
 }
 
 /// Backs the pages with a file. Their address and contents stay the same.
