@@ -138,7 +138,7 @@ impl Graph {
         self.gpu.with_room(|| {
             // SAFETY: each command was safe to run given its memory, which waits for its uses.
             let replay = || unsafe { lane.replay(&self.commands, compiled) };
-            memory::in_order(&lane, Operation::Launch, &spans, replay).map(drop)
+            memory::in_order(&lane, Operation::Launch, &spans, replay)
         })
     }
 }

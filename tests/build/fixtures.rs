@@ -67,10 +67,10 @@ pub(crate) fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
 }
 
-/// As for trybuild's files, `TRYBUILD=overwrite` accepts the new text.
+/// `FIXTURES=overwrite` accepts the new text.
 #[track_caller]
 pub(crate) fn assert_matches_file(text: &str, path: &str) {
-    if env::var("TRYBUILD").is_ok_and(|mode| mode == "overwrite") {
+    if env::var("FIXTURES").is_ok_and(|mode| mode == "overwrite") {
         fs::write(root().join(path), text).unwrap();
     }
     assert!(

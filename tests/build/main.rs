@@ -9,7 +9,15 @@ use std::{collections::BTreeMap, fs, path::Path, time::SystemTime};
 
 #[test]
 fn mistakes_are_rejected_at_the_users_line() {
-    trybuild::TestCases::new().compile_fail("tests/build/rejected/*.rs");
+    let fixtures = Fixtures::lock();
+    for file in fs::read_dir("tests/fixtures/rejected/src/bin").unwrap() {
+        let file = file.unwrap().path();
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        let check = ["check", "-p", "rejected", "--quiet", "--message-format=short", "--bin", name];
+        let output = fixtures.cargo(&check, &[]);
+        assert!(!output.status.success(), "{name} compiles");
+        fixtures::assert_matches_file(&stderr(&output), &format!("rejected/expected/{name}.txt"));
+    }
 }
 
 #[test]

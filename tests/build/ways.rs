@@ -3,13 +3,10 @@
 use crate::fixtures::{Fixtures, stderr, stdout};
 use std::{fs, process::Command};
 
+/// With LTO, `panic = "abort"` and stripping, through an alias and a wrapper, for this CPU, into a
+/// path with spaces. Each would cost a whole build alone.
 #[test]
-fn with_lto_abort_and_stripping() {
-    Fixtures::lock().succeed(&["run", "-p", "app", "--profile", "extreme"], &[]);
-}
-
-#[test]
-fn through_an_alias_and_a_wrapper_for_this_cpu_into_a_path_with_spaces() {
+fn in_every_unusual_way_at_once() {
     let fixtures = Fixtures::lock();
     let target_dir = fixtures.target_dir().join("a path with spaces");
     let environment = [("RUSTC_WRAPPER", "/usr/bin/env"), ("RUSTFLAGS", "-Ctarget-cpu=native")];

@@ -316,7 +316,7 @@ fn try_to_open() -> Result<()> {
 fn a_handle_whose_exporter_has_gone_is_refused() -> Result<()> {
     let mut exporter = command("export_and_end").stdout(Stdio::piped()).spawn().unwrap();
     let text = std::io::read_to_string(exporter.stdout.take().unwrap()).unwrap();
-    let handle = IpcHandle::<isize>::from_bytes(&unhex(&text))?;
+    let handle = IpcHandle::<isize>::from_bytes(&unhex(&text)).unwrap();
     assert!(exporter.wait().unwrap().success());
     assert_eq!(refusal(open(&handle)), IpcError::ExporterGone);
 
@@ -342,8 +342,8 @@ fn numba_and_cupy_share_with_us() -> Result<()> {
         let (theirs, skip) =
             (unhex(bytes).try_into().unwrap(), offset.parse::<usize>().unwrap() / 8);
         // SAFETY: the script keeps its arrays until its input ends.
-        let mapping = unsafe { RawIpcHandle::from_bytes(theirs).open::<isize>(skip + 7) }?;
-        assert_eq!(mapping.slice(skip..).to_vec()?, Vec::from_iter(start + 3..start + 10));
+        let mapping = unsafe { RawIpcHandle::from_bytes(theirs).open::<isize>(skip + 7) }.unwrap();
+        assert_eq!(mapping.slice(skip..).to_vec().unwrap(), Vec::from_iter(start + 3..start + 10));
     }
     assert!(python.wait().unwrap().success());
     Ok(())

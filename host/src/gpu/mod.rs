@@ -16,6 +16,7 @@ use crate::{
 use ironwarp_abi::Record;
 use std::{
     any::TypeId,
+    cell::Cell,
     collections::BTreeMap,
     fmt, ptr,
     sync::{PoisonError, RwLock},
@@ -99,12 +100,15 @@ impl Gpu {
     /// Runs `attempt`, and again with nothing cached if the driver had no memory for it.
     #[inline]
     pub(crate) fn with_room<T>(self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        match attempt() {
-            Err(error) if error.is_out_of_device_memory() => {
-                self.release_cached_memory();
-                attempt()
+        let mut is_first = true;
+        loop {
+            match attempt() {
+                Err(error) if is_first && error.is_out_of_device_memory() => {
+                    self.release_cached_memory()
+                }
+                outcome => return outcome,
             }
-            outcome => outcome,
+            is_first = false;
         }
     }
 
@@ -113,7 +117,24 @@ impl Gpu {
     }
 
     /// The kernel's code on this device, loaded when it is first needed.
+    #[inline]
     pub(crate) fn function(self, record: &'static Record) -> Result<&'static dyn Function> {
+        type Recent = Option<(Gpu, &'static Record, &'static dyn Function)>;
+        thread_local! {
+            /// It spares a launch the shared map's lock.
+            static RECENT: [Cell<Recent>; 31] = const { [const { Cell::new(None) }; 31] };
+        }
+        let slot = (ptr::from_ref(record).addr() / 8 + self.ordinal()) % 31;
+        match RECENT.with(|recent| recent[slot].get()) {
+            Some((gpu, known, function)) if gpu == self && ptr::eq(known, record) => Ok(function),
+            _ => self.load(record).inspect(|&function| {
+                RECENT.with(|recent| recent[slot].set(Some((self, record, function))));
+            }),
+        }
+    }
+
+    #[cold]
+    fn load(self, record: &'static Record) -> Result<&'static dyn Function> {
         let functions = &self.0.functions;
         if let Some(&function) =
             functions.read().unwrap_or_else(PoisonError::into_inner).get(&record.id)

@@ -2,7 +2,7 @@
 
 use crate::{
     Buffer, BufferMut, Shaped, ShapedMut,
-    memory::{Mode, Region},
+    memory::{Mode, Place, Region},
 };
 use ironwarp_device::Element;
 use std::{marker::PhantomData, ptr};
@@ -66,6 +66,17 @@ impl<'a> Argument<'a> {
             (Some(data), _) => data,
             (None, Payload::Elements(region, _)) => (&raw const region.len).cast(),
             (None, _) => ptr::dangling(),
+        }
+    }
+
+    /// Whether it needs no copy, and could overlap no other argument.
+    pub(super) fn is_plain(&self) -> bool {
+        match self.payload {
+            Payload::Elements(Region { place: Place::Device(span), .. }, _) => {
+                !span.allocation.is_aliased()
+            }
+            Payload::Elements(..) => false,
+            Payload::None | Payload::Address(_) => true,
         }
     }
 

@@ -7,6 +7,7 @@ use ironwarp_abi::{Dim3, Geometry, MAX_THREADS};
 /// The geometry, or `None` if there is nothing to run.
 ///
 /// An empty grid is an error if the kernel `has_output` elements, as no thread would get them.
+#[inline]
 pub(super) fn resolve(
     kernel: &'static str,
     config: &Config,
@@ -14,33 +15,46 @@ pub(super) fn resolve(
     function: &dyn Function,
     has_output: bool,
 ) -> Result<Option<Geometry>> {
-    let within = |what, requested: i128, min: u64, max: u64| {
-        let value = u64::try_from(requested).ok().filter(|value| (min..=max).contains(value));
-        value.ok_or(Error::Limit { kernel, what, requested, min, max })
+    let within = |what, requested: i128, min: u64, max: u64| match u64::try_from(requested) {
+        Ok(value) if min <= value && value <= max => Ok(value),
+        _ => Err(Breach { what, requested, min, max }),
     };
-    let axes =
-        |what: fn(char) -> Limit, requested: [i128; 3], min, max: [u32; 3]| -> Result<Dim3> {
-            let axis =
-                |i: usize| within(what(['x', 'y', 'z'][i]), requested[i], min, max[i].into());
-            Ok(Dim3 { x: axis(0)? as u32, y: axis(1)? as u32, z: axis(2)? as u32 })
-        };
-    let volume = |size: Dim3| i128::from(size.x) * i128::from(size.y) * i128::from(size.z);
+    let axes = |what: fn(char) -> Limit, [x, y, z]: [i128; 3], min, max: [u32; 3]| {
+        let axis = |name, size, max: u32| Ok(within(what(name), size, min, max.into())? as u32);
+        Ok(Dim3 { x: axis('x', x, max[0])?, y: axis('y', y, max[1])?, z: axis('z', z, max[2])? })
+    };
+    let volume = |size: Dim3| u64::from(size.x) * u64::from(size.y) * u64::from(size.z);
+    let refuse =
+        |Breach { what, requested, min, max }| Error::Limit { kernel, what, requested, min, max };
 
-    let max_shared_bytes = function.max_shared_bytes().into();
-    let shared_bytes = within(Limit::SharedBytes, config.shared_bytes, 0, max_shared_bytes)? as u32;
+    let shared_bytes =
+        within(Limit::SharedBytes, config.shared_bytes, 0, function.max_shared_bytes().into())
+            .map_err(refuse)? as u32;
     let (grid, block) = match config.size {
         Size::Given { grid, block } => (
-            axes(Limit::GridAxis, grid, has_output.into(), limits.grid)?,
-            axes(Limit::BlockAxis, block, 1, limits.block)?,
+            axes(Limit::GridAxis, grid, has_output.into(), limits.grid).map_err(refuse)?,
+            axes(Limit::BlockAxis, block, 1, limits.block).map_err(refuse)?,
         ),
         Size::Forall { threads } => {
             let block = function.best_block_threads(shared_bytes)?;
-            let threads =
-                within(Limit::Threads, threads, 0, u64::from(limits.grid[0]) * u64::from(block))?;
+            let most = u64::from(limits.grid[0]) * u64::from(block);
+            let threads = within(Limit::Threads, threads, 0, most).map_err(refuse)?;
             ([threads.div_ceil(block.into()) as u32, 1, 1].into(), [block, 1, 1].into())
         }
     };
-    within(Limit::BlockThreads, volume(block), 1, function.max_block_threads().into())?;
-    let threads = within(Limit::Threads, volume(grid) * volume(block), 0, MAX_THREADS)?;
+    let most = function.max_block_threads().into();
+    let block_threads =
+        within(Limit::BlockThreads, volume(block).into(), 1, most).map_err(refuse)?;
+    let threads = i128::from(volume(grid)) * i128::from(block_threads);
+    let threads = within(Limit::Threads, threads, 0, MAX_THREADS).map_err(refuse)?;
     Ok((threads != 0).then_some(Geometry { grid, block, shared_bytes }))
+}
+
+/// An [`Error::Limit`] that costs nothing to drop, as every launch makes a dozen checks.
+#[derive(Clone, Copy)]
+struct Breach {
+    what: Limit,
+    requested: i128,
+    min: u64,
+    max: u64,
 }

@@ -59,8 +59,12 @@ pub unsafe fn launch(
         return Ok(());
     };
 
-    check_overlap(record, arguments)?;
-    let staged = stage(&lane, arguments)?;
+    let staged = if arguments.iter().all(Argument::is_plain) {
+        Vec::new()
+    } else {
+        check_overlap(record, arguments)?;
+        stage(&lane, arguments)?
+    };
     let mut copies = staged.iter().map(|staged| staged.copy.span());
     let mut spans = SmallVec::<[(Span<'_>, Mode); INLINE_ARGUMENTS]>::new();
     let mut raw = SmallVec::<[RawArgument; INLINE_ARGUMENTS]>::new();
@@ -91,15 +95,13 @@ pub unsafe fn launch(
 }
 
 /// Borrows rule overlap out, except where memory has been reached by its address.
+#[inline(never)]
 fn check_overlap(record: &Record, arguments: &[Argument<'_>]) -> Result<()> {
     let spans = record.params.iter().zip(arguments).enumerate().filter_map(|(i, (param, it))| {
         let Payload::Elements(region, mode) = it.payload else { return None };
         let (Place::Device(span) | Place::Pinned(span)) = region.place else { return None };
         Some((i, param.name, span, mode))
     });
-    if !spans.clone().any(|(_, _, span, _)| span.allocation.is_aliased()) {
-        return Ok(());
-    }
     for (i, written, span, _) in spans.clone().filter(|it| it.3 == Mode::Write) {
         if let Some((_, other, ..)) = spans.clone().find(|it| it.0 != i && it.2.overlaps(span)) {
             return Err(Error::Overlap { written, other });
@@ -108,6 +110,7 @@ fn check_overlap(record: &Record, arguments: &[Argument<'_>]) -> Result<()> {
     Ok(())
 }
 
+#[inline(never)]
 fn stage<'a>(lane: &Arc<Lane>, arguments: &[Argument<'a>]) -> Result<Vec<Staged<'a>>> {
     let mut all = Vec::new();
     for argument in arguments {

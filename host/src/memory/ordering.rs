@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use std::{
     ops::{Range, RangeInclusive},
     sync::{
-        Arc, Mutex, PoisonError, Weak,
+        Arc, Mutex, MutexGuard, PoisonError, Weak,
         atomic::{AtomicU8, Ordering},
     },
 };
@@ -101,39 +101,32 @@ type UseList = SmallVec<[Use; 2]>;
 #[derive(Default)]
 pub(super) struct Uses {
     list: Mutex<UseList>,
-    /// The modes that may be in the list, as bits, so that the host can index memory with no lock.
+    /// The modes that may be in the list, as bits, so that most checks need no lock.
     modes: AtomicU8,
 }
 
-fn record(
-    list: &mut UseList,
-    lane: &Arc<Lane>,
-    ticket: Ticket,
-    (span, mode): (Span<'_>, Mode),
-    launches: Option<Launches>,
-) {
-    let bytes = span.range();
-    let Some(earlier) = list.iter_mut().find(|it| Arc::ptr_eq(&it.lane, lane) && it.mode == mode)
-    else {
-        let (lane, follower) = (Arc::clone(lane), Weak::new());
-        return list.push(Use { lane, mode, ticket, bytes, launches, follower });
-    };
-    earlier.ticket = earlier.ticket.max(ticket);
-    earlier.bytes = earlier.bytes.start.min(bytes.start)..earlier.bytes.end.max(bytes.end);
-    earlier.launches = hull(earlier.launches.take(), launches);
-    earlier.follower = Weak::new();
-}
-
 impl Uses {
+    #[cold]
+    fn prune(&self, list: &mut UseList) {
+        list.retain(|it| !it.is_settled());
+        self.modes.store(list.iter().fold(0, |modes, it| modes | it.mode as u8), Ordering::Release);
+    }
+
     /// Makes `lane` wait for other lanes' conflicting uses, and notes what the data depends on.
+    #[inline]
     fn precede(
         &self,
         lane: &Arc<Lane>,
         (span, mode): (Span<'_>, Mode),
         lineage: &mut Lineage,
     ) -> Result<()> {
+        if self.allow(mode) {
+            return Ok(());
+        }
         let mut list = lock(&self.list);
-        list.retain(|it| !it.is_settled());
+        if list.iter().any(Use::is_settled) {
+            self.prune(&mut list);
+        }
         for earlier in list.iter_mut().filter(|it| span.meets(&it.bytes)) {
             if earlier.launches.is_some() {
                 lineage.extend(lane, earlier);
@@ -150,17 +143,40 @@ impl Uses {
         Ok(())
     }
 
+    #[inline]
     fn succeed(&self, lane: &Arc<Lane>, ticket: Ticket, used: (Span<'_>, Mode), lineage: &Lineage) {
         let mut list = lock(&self.list);
-        self.modes.store(self.modes.load(Ordering::Relaxed) | used.1 as u8, Ordering::Release);
         if used.1 == Mode::Read {
-            return record(&mut list, lane, ticket, used, None);
+            return self.record(&mut list, lane, ticket, used, None);
         }
-        record(&mut list, lane, ticket, used, lineage.own.clone());
+        self.record(&mut list, lane, ticket, used, lineage.own.clone());
         for (lane, launches) in &lineage.others {
             let latest = launches.as_ref().map_or(Ticket(0), |it| *it.end());
-            record(&mut list, lane, latest, used, launches.clone());
+            self.record(&mut list, lane, latest, used, launches.clone());
         }
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        list: &mut UseList,
+        lane: &Arc<Lane>,
+        ticket: Ticket,
+        (span, mode): (Span<'_>, Mode),
+        launches: Option<Launches>,
+    ) {
+        let bytes = span.range();
+        let Some(earlier) =
+            list.iter_mut().find(|it| Arc::ptr_eq(&it.lane, lane) && it.mode == mode)
+        else {
+            let (lane, follower) = (Arc::clone(lane), Weak::new());
+            list.push(Use { lane, mode, ticket, bytes, launches, follower });
+            return self.prune(list);
+        };
+        earlier.ticket = earlier.ticket.max(ticket);
+        earlier.bytes = earlier.bytes.start.min(bytes.start)..earlier.bytes.end.max(bytes.end);
+        earlier.launches = hull(earlier.launches.take(), launches);
+        earlier.follower = Weak::new();
     }
 
     fn list_mut(&mut self) -> &mut UseList {
@@ -200,8 +216,11 @@ impl Drop for Uses {
     }
 }
 
+/// A use that the host must wait for: its lane, its ticket, and the launches that it depends on.
+type Conflict = (Arc<Lane>, Ticket, Option<Launches>);
+
 impl Span<'_> {
-    fn conflicts(self, mode: Mode) -> SmallVec<[(Arc<Lane>, Ticket, Option<Launches>); 4]> {
+    fn conflicts(self, mode: Mode) -> SmallVec<[Conflict; 4]> {
         (lock(&self.allocation.uses.list).iter())
             .filter(|it| self.meets(&it.bytes) && it.mode.conflicts_with(mode))
             .map(|it| (Arc::clone(&it.lane), it.ticket, it.launches.clone()))
@@ -222,9 +241,7 @@ impl Span<'_> {
             lane.wait(ticket)?;
             launches.map_or(Ok(()), |launches| lane.check(&launches))?;
         }
-        let mut list = lock(&uses.list);
-        list.retain(|it| !it.is_settled());
-        uses.modes.store(list.iter().fold(0, |modes, it| modes | it.mode as u8), Ordering::Release);
+        uses.prune(&mut lock(&uses.list));
         Ok(())
     }
 }
@@ -239,7 +256,7 @@ pub(crate) unsafe fn submit(
     lane: &Arc<Lane>,
     spans: &[(Span<'_>, Mode)],
     command: Command<'_>,
-) -> Result<Option<Ticket>> {
+) -> Result<()> {
     let is_launch = matches!(command, Command::Launch { .. });
     // A copy between two devices may be queued on either.
     let is_at_one_end = |(span, _): &(Span<'_>, Mode)| {
@@ -257,12 +274,12 @@ pub(crate) unsafe fn submit(
     }
     if graph::is_capturing() {
         // SAFETY: the caller's promise.
-        return unsafe { graph::record(lane.gpu, spans, command) }.map(|()| None);
+        return unsafe { graph::record(lane.gpu, spans, command) };
     }
     let operation = if is_launch { Operation::Launch } else { Operation::Copy };
     // SAFETY: the caller's promise, and each allocation waits for its uses.
     let run = || in_order(lane, operation, spans, || unsafe { lane.run(&command) });
-    lane.gpu.with_room(run).map(Some)
+    lane.gpu.with_room(run)
 }
 
 /// Calls `enqueue` to queue an operation on `lane`, after those that it conflicts with.
@@ -273,28 +290,32 @@ pub(crate) fn in_order(
     lane: &Arc<Lane>,
     operation: Operation,
     spans: &[(Span<'_>, Mode)],
-    enqueue: impl FnOnce() -> Result<Ticket>,
-) -> Result<Ticket> {
-    let mut turns = SmallVec::<[_; 8]>::new();
-    if spans.iter().any(|(span, _)| span.allocation.is_aliased()) {
-        let mut aliased: SmallVec<[_; 8]> =
-            spans.iter().map(|(span, _)| span.allocation).filter(|it| it.is_aliased()).collect();
-        aliased.sort_unstable_by_key(|it| Arc::as_ptr(it));
-        aliased.dedup_by_key(|it| Arc::as_ptr(it));
-        turns.extend(aliased.into_iter().map(|allocation| allocation.take_turn()));
-    }
+    enqueue: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let is_aliased = spans.iter().any(|(span, _)| span.allocation.is_aliased());
+    let _turns = is_aliased.then(|| take_turns(spans));
     let mut lineage = Lineage::default();
     for &used in spans {
         used.0.allocation.uses.precede(lane, used, &mut lineage)?;
     }
     // One that fails may have queued a part of its work, so it counts as a use too.
     let outcome = enqueue();
-    let ticket = *outcome.as_ref().unwrap_or(&lane.latest());
+    let ticket = lane.latest();
     if operation == Operation::Launch {
-        lineage.own = hull(lineage.own, Some(ticket..=ticket));
+        lineage.own = hull(lineage.own.take(), Some(ticket..=ticket));
     }
     for &used in spans.iter().filter(|(span, _)| span.bytes != 0) {
         used.0.allocation.uses.succeed(lane, ticket, used, &lineage);
     }
     outcome
+}
+
+/// Locks the aliased allocations, in the one order that every thread uses.
+#[inline(never)]
+fn take_turns<'a>(spans: &[(Span<'a>, Mode)]) -> SmallVec<[MutexGuard<'a, ()>; 4]> {
+    let mut aliased: SmallVec<[_; 8]> =
+        spans.iter().map(|(span, _)| span.allocation).filter(|it| it.is_aliased()).collect();
+    aliased.sort_unstable_by_key(|it| Arc::as_ptr(it));
+    aliased.dedup_by_key(|it| Arc::as_ptr(it));
+    aliased.into_iter().map(|allocation| allocation.take_turn()).collect()
 }

@@ -33,7 +33,6 @@ pub(crate) unsafe fn fill<T: Element>(
     unsafe {
         submit(lane, &[(span, Mode::Write)], Command::Fill { start, pattern, bytes: span.bytes })
     }
-    .map(drop)
 }
 
 /// Orders this thread's default stream after what a new allocation's last owner left running, and
@@ -47,7 +46,6 @@ pub(super) fn prepare(span: Span<'_>, zeros: usize) -> Result<()> {
     let zero = Command::Fill { start, pattern: Cow::Borrowed(&[0]), bytes };
     // SAFETY: the bytes are within the span, whose allocation waits for its uses.
     in_order(&lane, Operation::Copy, &[(span, Mode::Write)], || unsafe { lane.run(&zero) })
-        .map(drop)
 }
 
 /// A vector of the span's elements.
@@ -104,7 +102,7 @@ pub(crate) unsafe fn copy_spans(lane: &Arc<Lane>, from: Span<'_>, to: Span<'_>) 
     let route = Route::Direct { from: from.address(), to: to.address() };
     let spans = [(from, Mode::Read), (to, Mode::Write)];
     // SAFETY: the caller's promise.
-    unsafe { submit(lane, &spans, Command::Copy { route, bytes: from.bytes }) }.map(drop)
+    unsafe { submit(lane, &spans, Command::Copy { route, bytes: from.bytes }) }
 }
 
 /// # Safety

@@ -93,7 +93,7 @@ impl Lane {
     ///
     /// The command must be safe to run, at any time until it has.
     #[inline]
-    pub(crate) unsafe fn run(&self, command: &Command<'_>) -> Result<Ticket> {
+    pub(crate) unsafe fn run(&self, command: &Command<'_>) -> Result<()> {
         self.expect_output_of(command);
         // SAFETY: the caller's promise.
         self.submit(|ticket| unsafe {
@@ -115,14 +115,10 @@ impl Lane {
     /// # Safety
     ///
     /// As for [`Launcher::replay`].
-    pub(crate) unsafe fn replay(
-        &self,
-        commands: &[Stored],
-        compiled: &mut Compiled,
-    ) -> Result<Ticket> {
+    pub(crate) unsafe fn replay(&self, commands: &[Stored], compiled: &mut Compiled) -> Result<()> {
         commands.iter().for_each(|stored| self.expect_output_of(&stored.command));
-        // SAFETY: the caller's promise.
         self.submit(|ticket| {
+            // SAFETY: the caller's promise.
             self.with_launcher(|it| unsafe { it.replay(commands, compiled, ticket) })
         })
     }
@@ -133,13 +129,13 @@ impl Lane {
         }
     }
 
-    fn submit(&self, enqueue: impl FnOnce(Ticket) -> Result<()>) -> Result<Ticket> {
+    fn submit(&self, enqueue: impl FnOnce(Ticket) -> Result<()>) -> Result<()> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let ticket = Ticket(NEXT.fetch_add(1, Ordering::Relaxed));
         // One that fails may have queued a part of its work, which a wait must still cover.
         let outcome = enqueue(ticket);
         self.submitted.store(ticket.0, Ordering::Release);
-        outcome.map(|()| ticket)
+        outcome
     }
 
     fn with_launcher(&self, body: impl FnOnce(&mut dyn Launcher) -> Result<()>) -> Result<()> {

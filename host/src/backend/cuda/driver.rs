@@ -2,15 +2,17 @@
 
 use crate::{DriverError, Error, Result};
 use cudarc::driver::sys::{self, CUresult};
-use std::{error::Error as _, ffi::CStr, fmt::Display, mem::MaybeUninit, ptr};
+use std::{error::Error as _, ffi::CStr, fmt::Display, mem::MaybeUninit, ptr, sync::OnceLock};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+static LOADED: OnceLock<libloading::Library> = OnceLock::new();
 
 /// Call it before anything else in `sys`, which panics if there is no driver.
 pub(super) fn initialise() -> Result<()> {
     // SAFETY: NVIDIA's library is safe to initialise. It stays loaded, as cudarc will want it.
     match unsafe { libloading::Library::new(LIBRARY) } {
-        Ok(library) => std::mem::forget(library),
+        Ok(library) => _ = LOADED.set(library),
         Err(error) => {
             let description = error.source().map_or_else(|| error.to_string(), ToString::to_string);
             let is_absent = description.contains(LIBRARY) && description.contains("No such file");
@@ -32,6 +34,16 @@ pub(super) fn initialise() -> Result<()> {
         }
         result => check("start", result),
     }
+}
+
+/// A function that older drivers lack.
+///
+/// # Safety
+///
+/// `F` must be a pointer to a function of that signature.
+pub(super) unsafe fn optional<F: Copy>(name: &CStr) -> Option<F> {
+    // SAFETY: the caller's promise, and the library is never unloaded.
+    unsafe { LOADED.get()?.get::<F>(name) }.ok().map(|symbol| *symbol)
 }
 
 pub(super) fn describe(operation: impl Display, result: CUresult) -> DriverError {

@@ -3,25 +3,31 @@
 use super::{
     Cuda,
     driver::{self, Handle, check, output},
+    parameters::{Layout, Parameters},
+    queue::CudaQueue,
 };
 use crate::{Result, backend::Function, images, lock};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option, CUresult};
-use ironwarp_abi::{Image, Record};
+use ironwarp_abi::{Geometry, Image, Record};
 use std::{
     ffi::{CStr, CString, c_void},
     ptr,
-    sync::Mutex,
+    sync::{Mutex, OnceLock},
 };
 
 pub(super) struct CudaFunction {
     device: &'static Cuda,
     pub(super) record: &'static Record,
-    pub(super) handle: Handle<sys::CUfunction>,
+    handle: Handle<sys::CUfunction>,
+    layout: Option<Layout>,
     /// Its index in the device's `kernels`.
     pub(super) number: u64,
     prints: bool,
     max_block_threads: u32,
     max_shared_bytes: u32,
+    /// What a launch may ask for until the kernel opts in to more, which slows each launch.
+    default_shared_bytes: u32,
+    opted_in: OnceLock<()>,
     /// The latest answer of `best_block_threads`, with the shared bytes that it is for.
     best_block: Mutex<Option<(u32, u32)>>,
 }
@@ -46,7 +52,7 @@ impl CudaFunction {
         let operation = format!("load kernel `{}`", record.name);
         let symbol = CString::new(image.symbol).unwrap_or_default();
         // SAFETY: a context is current, and each call writes its output.
-        let (handle, max_block_threads, max_shared_bytes) = device.context.run(|| unsafe {
+        let (handle, layout, sizes) = device.context.run(|| unsafe {
             let module = compile(&operation, variant.ptx)?;
             let handle =
                 output(&operation, |it| sys::cuModuleGetFunction(it, module, symbol.as_ptr()))?;
@@ -54,16 +60,15 @@ impl CudaFunction {
                 |attribute| output(&operation, |it| sys::cuFuncGetAttribute(it, attribute, handle));
             let room = device.properties.limits.shared_bytes as i32
                 - get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
-            // Without this, a launch could ask for only 48 KiB.
-            let dynamic = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            check(&operation, sys::cuFuncSetAttribute(handle, dynamic, room))?;
+            let default = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?;
             if image.resources.stack_bytes != 0 {
                 let frame = get(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize;
                 reserve_stack(record, frame + image.resources.stack_bytes)?;
             }
             let threads = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
-            Ok((Handle(handle), threads as u32, room as u32))
+            Ok((Handle(handle), Layout::of(handle), [threads, room, default]))
         })?;
+        let [max_block_threads, max_shared_bytes, default_shared_bytes] = sizes.map(|it| it as u32);
         let mut kernels = lock(&device.kernels);
         let number = kernels.len() as u64;
         kernels.push(record);
@@ -76,7 +81,62 @@ impl CudaFunction {
             prints: image.resources.prints,
             max_block_threads,
             max_shared_bytes,
+            default_shared_bytes,
+            opted_in: OnceLock::new(),
+            layout,
             best_block,
+        })
+    }
+
+    #[inline]
+    fn allow_shared_bytes(&self, bytes: u32) -> Result<()> {
+        if bytes <= self.default_shared_bytes || self.opted_in.get().is_some() {
+            return Ok(());
+        }
+        let operation = format_args!("give `{}` {bytes} bytes of shared memory", self.record.name);
+        let dynamic = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: a context is current.
+        self.device.context.run(|| unsafe {
+            let most = self.max_shared_bytes as i32;
+            check(operation, sys::cuFuncSetAttribute(self.handle.0, dynamic, most))
+        })?;
+        _ = self.opted_in.set(());
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn parameters(&self) -> Parameters<'_> {
+        Parameters::new(self.layout.as_ref())
+    }
+
+    /// # Safety
+    ///
+    /// The parameters must all be there, and fit for the kernel until it has run.
+    #[inline(always)]
+    pub(super) unsafe fn launch(
+        &self,
+        queue: &CudaQueue,
+        Geometry { grid, block, shared_bytes }: Geometry,
+        parameters: &mut Parameters<'_>,
+    ) -> Result<()> {
+        self.allow_shared_bytes(shared_bytes)?;
+        queue.call(format_args!("launch `{}`", self.record.name), |stream| {
+            // SAFETY: the caller's promise. The driver copies the parameters.
+            parameters.pass(|scattered, packed| unsafe {
+                sys::cuLaunchKernel(
+                    self.handle.0,
+                    grid.x,
+                    grid.y,
+                    grid.z,
+                    block.x,
+                    block.y,
+                    block.z,
+                    shared_bytes,
+                    stream,
+                    scattered,
+                    packed,
+                )
+            })
         })
     }
 }
@@ -140,6 +200,7 @@ impl Function for CudaFunction {
         if let Some((_, threads)) = best.filter(|(bytes, _)| *bytes == shared_bytes) {
             return Ok(threads);
         }
+        self.allow_shared_bytes(shared_bytes)?;
         let operation = format_args!("choose a block size for `{}`", self.record.name);
         // SAFETY: a context is current, and the call writes both outputs.
         let threads = self.device.context.run(|| unsafe {

@@ -10,10 +10,8 @@ use crate::{
     lock,
     stream::Ticket,
 };
-use cudarc::driver::sys;
 use ironwarp_abi::{Access, Geometry, LaunchContext, RawArgument};
-use smallvec::SmallVec;
-use std::{ffi::c_void, ops::RangeInclusive, ptr, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc};
 
 /// A graph's arguments are fixed, so its launches count from here in every replay. No ticket does.
 const IN_A_GRAPH: u64 = 1 << 63;
@@ -51,7 +49,7 @@ impl CudaLauncher {
         arguments: &[RawArgument],
         ticket: u64,
     ) -> Result<()> {
-        let Geometry { grid, block, shared_bytes } = geometry;
+        let Geometry { grid, block, .. } = geometry;
         let context = LaunchContext {
             output: self.output.as_ref().map_or(0, |log| log.address().0 as u64),
             threads: geometry.threads(),
@@ -60,32 +58,21 @@ impl CudaLauncher {
             ticket,
             kernel: function.number,
         };
-        let mut parameters = SmallVec::<[*const c_void; 32]>::new();
-        for (param, argument) in function.record.params.iter().zip(arguments) {
-            parameters.extend(
-                (param.access != Access::Value).then_some((&raw const argument.address).cast()),
-            );
-            parameters.extend((param.size != 0).then_some(argument.data.cast()));
+        let mut parameters = function.parameters();
+        // SAFETY: the caller's promise, and these are the entry's parameters.
+        unsafe {
+            for (param, argument) in function.record.params.iter().zip(arguments) {
+                if param.access != Access::Value {
+                    parameters.push(&raw const argument.address);
+                }
+                if param.size != 0 {
+                    parameters.push(argument.data);
+                }
+            }
+            let words = (&raw const context).cast::<u64>();
+            (0..LaunchContext::WORDS).for_each(|word| parameters.push(words.add(word)));
+            function.launch(queue, geometry, &mut parameters)
         }
-        let words = (&raw const context).cast::<u64>();
-        parameters.extend((0..LaunchContext::WORDS).map(|word| words.wrapping_add(word).cast()));
-        // SAFETY: these are the entry's parameters, which the driver copies; and the caller's promise.
-        queue.call(format_args!("launch `{}`", function.record.name), |stream| unsafe {
-            let (handle, parameters) = (function.handle.0, parameters.as_mut_ptr().cast());
-            sys::cuLaunchKernel(
-                handle,
-                grid.x,
-                grid.y,
-                grid.z,
-                block.x,
-                block.y,
-                block.z,
-                shared_bytes,
-                stream,
-                parameters,
-                ptr::null_mut(),
-            )
-        })
     }
 
     /// # Safety

@@ -9,6 +9,7 @@ mod graph;
 mod launcher;
 mod memory;
 mod output;
+mod parameters;
 mod properties;
 mod queue;
 mod staging;
