@@ -25,13 +25,31 @@ pub use ironwarp_device::{
     Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic, cuda_std, thread, thread::Dim3, warp,
 };
 pub use ironwarp_host::{
-    Buffer, BufferMut, BufferReader, BufferWriter, ComputeCapability, CopyBound, Count,
+    Buffer, BufferMut, BufferReader, BufferWriter, CodeError, ComputeCapability, CopyBound, Count,
     DeviceBuffer, DeviceLimits, Dims, DriverError, Error, Event, FaultKind, Gpu, Gpus, Graph, Grid,
     IpcError, IpcHandle, IpcMapping, KernelFault, Launch, Limit, Location, ManagedBuffer,
     MemoryKind, MemoryUsage, PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result, Shaped,
-    ShapedMut, Stream, StreamFuture, Uuid, View, ViewMut, gpu, gpus, synchronize,
+    ShapedMut, Stream, StreamFuture, Uuid, View, ViewMut, gpu, gpus, simulator, synchronize,
 };
-pub use ironwarp_macros::{enable, kernel, launch};
+pub use ironwarp_macros::{enable, foreign, kernel, launch};
+
+/// The device's heap: counted arrays for kernels, and its size and counters for the host.
+///
+/// `Vec`, `Box` and linked C++ use the same heap.
+pub mod nrt {
+    pub use ironwarp_device::nrt::{Array, Counting};
+    pub use ironwarp_host::nrt::*;
+}
+
+/// Code from other compilers: to link under [`#[foreign]`](macro@foreign), or to launch.
+pub mod foreign {
+    pub use ironwarp_host::{Code, Cubin, ForeignArgument, ForeignKernel, ForeignLaunch, Module};
+}
+
+/// The cache of machine code on disk. Each kernel also has `cache_stats` and `recompile`.
+pub mod cache {
+    pub use ironwarp_host::cache::{Stats, directory};
+}
 
 /// What kernels and their launches need.
 pub mod prelude {
@@ -42,7 +60,7 @@ pub mod prelude {
             AtomicF32, AtomicF64, AtomicI32, AtomicI64, AtomicIsize, AtomicU32, AtomicU64,
             AtomicUsize, Ordering,
         },
-        kernel, launch, shared, thread, warp,
+        kernel, launch, nrt, shared, thread, warp,
     };
 }
 
@@ -82,6 +100,6 @@ macro_rules! shared {
 #[doc(hidden)]
 pub mod __private {
     pub use ironwarp_abi as abi;
-    pub use ironwarp_device::{param, runtime::anchor as runtime_anchor, shared};
+    pub use ironwarp_device::{foreign, param, runtime::anchor as runtime_anchor, shared};
     pub use ironwarp_host::expansion::*;
 }

@@ -13,7 +13,8 @@ pub struct LaunchContext {
     pub is_flat: u64,
     /// The device address of the [`FaultRecord`].
     pub faults: u64,
-    /// Greater than that of every earlier launch with the same record.
+    /// Greater than that of every earlier launch with the same record, and equal to no other
+    /// launch's. The replays of one launch in a graph share one.
     pub ticket: u64,
     /// The host's number for the kernel.
     pub kernel: u64,
@@ -33,6 +34,8 @@ pub struct FaultRecord {
     pub latest_failure: AtomicU64,
     /// The report, as the device addresses it.
     pub report: *mut FaultReport,
+    /// The state of the grid-wide barrier. The host zeroes it before each launch that has one.
+    pub grid_barrier: AtomicU64,
 }
 
 /// Lives in mapped host memory, so that checking for a fault needs no copy.

@@ -1,5 +1,6 @@
 //! Compiled kernels, as a crate embeds them.
 
+use crate::Origin;
 use core::{any::TypeId, fmt, mem};
 
 /// The bits of a `TypeId`, which identify a kernel or a `shared!` site.
@@ -52,13 +53,15 @@ pub struct Image {
     pub symbol: &'static str,
     /// Each parameter's size and alignment, as the compiler saw them.
     pub layouts: &'static [(usize, usize)],
-    /// The memory that it needs.
+    /// What it needs of the device.
     pub resources: Resources,
+    /// The declarations of the foreign functions that it calls.
+    pub foreign: &'static [Origin],
     /// The code, lowest target first. Never empty.
     pub variants: &'static [Variant],
 }
 
-/// The memory that a kernel needs.
+/// What a kernel needs of the device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Resources {
     /// Shared memory for each block, besides the dynamic region.
@@ -67,6 +70,10 @@ pub struct Resources {
     pub stack_bytes: usize,
     /// Whether it needs a log to print to.
     pub prints: bool,
+    /// Whether it allocates.
+    pub uses_heap: bool,
+    /// Whether all of its blocks must run at once.
+    pub is_cooperative: bool,
 }
 
 impl Resources {
@@ -76,6 +83,8 @@ impl Resources {
             static_shared_bytes: self.static_shared_bytes.max(other.static_shared_bytes),
             stack_bytes: self.stack_bytes.max(other.stack_bytes),
             prints: self.prints || other.prints,
+            uses_heap: self.uses_heap || other.uses_heap,
+            is_cooperative: self.is_cooperative || other.is_cooperative,
         }
     }
 }

@@ -3,14 +3,20 @@
 #![no_std]
 
 mod fault;
+mod foreign;
 mod geometry;
+mod heap;
 mod image;
 mod message;
 mod record;
 
 pub use fault::{FaultKind, FaultRecord, FaultReport, LaunchContext};
+pub use foreign::ForeignName;
 pub use geometry::{
     Dim3, Geometry, MAX_BLOCK_THREADS, MAX_STATIC_SHARED_BYTES, MAX_THREADS, WARP_SIZE,
+};
+pub use heap::{
+    Arena, Counter, HEAP_VARIABLE, Heap, Page, RECLAIM_ENTRY, Room, SizeClass, Statistics,
 };
 pub use image::{ComputeCapability, Image, ImageTable, Resources, TypeBits, Variant};
 pub use message::{FLOAT_MARK, FloatToken, Head, Log, Piece, PieceKind, Scalar, Style};

@@ -43,10 +43,12 @@ pub struct Options {
     pub stack_bytes: u32,
     /// Whether a multiplication and an addition may fuse.
     pub fma: bool,
+    /// Whether its machine code is kept on disk.
+    pub cache: bool,
 }
 
-/// Identifies one expansion of `#[kernel]`, so that an error can point at it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Identifies the source of a kernel or of a foreign function's declaration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub struct Origin(pub u64);
 

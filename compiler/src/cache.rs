@@ -1,10 +1,10 @@
 //! Keeps each kernel's PTX, by a hash of all that went into it.
 //!
 //! An entry is valid PTX whose first line is a comment: the format's version, a checksum of what
-//! follows it, and the [`Resources`].
+//! follows it, the [`Resources`], and the foreign functions.
 
 use crate::{emit::Code, files, llvm::Module};
-use ironwarp_abi::Resources;
+use ironwarp_abi::{Origin, Resources};
 use std::{
     collections::{HashMap, HashSet},
     fs,
@@ -12,7 +12,7 @@ use std::{
 };
 use xxhash_rust::xxh3::xxh3_128;
 
-const HEADER: &str = "// ironwarp ptx cache 1 ";
+const HEADER: &str = "// ironwarp ptx cache 2 ";
 
 /// One crate's entries. A failure to read or write one only costs time.
 pub(crate) struct Cache {
@@ -86,37 +86,50 @@ fn checksum(text: &str) -> String {
     format!("{:032x}", xxh3_128(text.as_bytes()))
 }
 
-fn encode(code: &Code) -> String {
-    let Resources { static_shared_bytes, stack_bytes, prints } = code.resources;
-    let contents = format!("{static_shared_bytes} {stack_bytes} {prints}\n{}", code.ptx);
+fn encode(Code { ptx, resources, foreign }: &Code) -> String {
+    let Resources { static_shared_bytes, stack_bytes, prints, uses_heap, is_cooperative } =
+        resources;
+    let foreign: String = foreign.iter().map(|Origin(bits)| format!(" {bits}")).collect();
+    let contents = format!(
+        "{static_shared_bytes} {stack_bytes} {prints} {uses_heap} {is_cooperative}{foreign}\n{ptx}"
+    );
     format!("{HEADER}{} {contents}", checksum(&contents))
 }
 
 fn decode(text: &str) -> Option<Code> {
     let (sum, contents) = text.strip_prefix(HEADER)?.split_once(' ')?;
-    let (numbers, ptx) = contents.split_once('\n').filter(|_| checksum(contents) == sum)?;
-    let [shared, stack, prints] = numbers.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let (fields, ptx) = contents.split_once('\n').filter(|_| checksum(contents) == sum)?;
+    let mut fields = fields.split(' ');
     let resources = Resources {
-        static_shared_bytes: shared.parse().ok()?,
-        stack_bytes: stack.parse().ok()?,
-        prints: prints.parse().ok()?,
+        static_shared_bytes: fields.next()?.parse().ok()?,
+        stack_bytes: fields.next()?.parse().ok()?,
+        prints: fields.next()?.parse().ok()?,
+        uses_heap: fields.next()?.parse().ok()?,
+        is_cooperative: fields.next()?.parse().ok()?,
     };
-    Some(Code { ptx: ptx.to_owned(), resources })
+    let foreign = fields.map(|bits| bits.parse().ok().map(Origin)).collect::<Option<_>>()?;
+    Some(Code { ptx: ptx.to_owned(), resources, foreign })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const VERSION_1: &str =
-        "// ironwarp ptx cache 1 da1684691566de8d27e0a7c998249849 128 4096 true\n.version 7.4\n";
+    const VERSION_2: &str = "// ironwarp ptx cache 2 707d5f25d3888e6f4d02236f0b71b7e3 128 4096 true false true 7 9\n.version 7.4\n";
 
     #[test]
-    fn version_1_opens() {
-        let resources = Resources { static_shared_bytes: 128, stack_bytes: 4096, prints: true };
-        let code = Code { ptx: ".version 7.4\n".into(), resources };
-        assert_eq!(encode(&code), VERSION_1);
-        assert_eq!(decode(VERSION_1), Some(code));
+    fn version_2_opens() {
+        let resources = Resources {
+            static_shared_bytes: 128,
+            stack_bytes: 4096,
+            prints: true,
+            uses_heap: false,
+            is_cooperative: true,
+        };
+        let code =
+            Code { ptx: ".version 7.4\n".into(), resources, foreign: vec![Origin(7), Origin(9)] };
+        assert_eq!(encode(&code), VERSION_2);
+        assert_eq!(decode(VERSION_2), Some(code));
     }
 
     #[test]
@@ -132,10 +145,10 @@ mod tests {
 
     #[test]
     fn a_damaged_or_newer_entry_is_a_miss() {
-        for len in 0..VERSION_1.len() {
-            assert_eq!(decode(&VERSION_1[..len]), None);
+        for len in 0..VERSION_2.len() {
+            assert_eq!(decode(&VERSION_2[..len]), None);
         }
-        assert_eq!(decode(&VERSION_1.replace("7.4", "7.5")), None);
-        assert_eq!(decode(&VERSION_1.replace("cache 1", "cache 2")), None);
+        assert_eq!(decode(&VERSION_2.replace("7.4", "7.5")), None);
+        assert_eq!(decode(&VERSION_2.replace("cache 2", "cache 3")), None);
     }
 }

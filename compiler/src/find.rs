@@ -77,6 +77,7 @@ fn read_record(record: &Memory<'_>) -> Option<Kernel> {
                 record.array(options + offset_of!(Options, stack_bytes))?,
             ),
             fma: record.array(options + offset_of!(Options, fma))? == [1],
+            cache: record.array(options + offset_of!(Options, cache))? == [1],
         },
         origin: Origin(record.word(offset_of!(Record, origin))?),
     })

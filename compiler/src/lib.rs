@@ -14,6 +14,7 @@ mod lower;
 mod memory;
 mod optimise;
 mod pipeline;
+mod reach;
 mod replay;
 mod split;
 mod symbol;
@@ -25,7 +26,7 @@ pub use link::LIBDEVICE_VARIABLES;
 
 use error::Error;
 use invocation::Invocation;
-use ironwarp_abi::{ComputeCapability, Resources, TypeBits};
+use ironwarp_abi::{ComputeCapability, Origin, Resources, TypeBits};
 
 /// The result of compiling a crate's kernels.
 #[derive(Debug)]
@@ -49,8 +50,10 @@ pub struct CompiledKernel {
     pub symbol: String,
     /// Each parameter's size and alignment.
     pub layouts: Vec<(usize, usize)>,
-    /// The memory that it needs.
+    /// What it needs of the device.
     pub resources: Resources,
+    /// The declarations of the foreign functions that it calls.
+    pub foreign: Vec<Origin>,
     /// The PTX for each target, lowest first.
     pub variants: Vec<(ComputeCapability, String)>,
 }

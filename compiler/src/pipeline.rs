@@ -13,7 +13,7 @@ use crate::{
     validate::{self, Problem},
 };
 use ironwarp_abi::{ComputeCapability, Resources};
-use std::slice;
+use std::{collections::BTreeSet, slice};
 
 /// Messages inside messages that are nested deeper than this are formatted on the GPU.
 const MAX_MESSAGE_DEPTH: usize = 4;
@@ -81,12 +81,17 @@ impl<'c> Job<'_, 'c> {
         mut module: Module<'c>,
     ) -> Result<Verdict<CompiledKernel>> {
         lower::entry::add(self.machine, &mut module, kernel)?;
+        if lower::heap::entry_points(entry(&module, kernel)?).is_empty() {
+            lower::heap::discard(self.machine, &mut module)?;
+        }
         let layouts = kernel.params.iter().map(|param| (param.size, param.align)).collect();
         let (mut variants, mut resources) = (Vec::new(), Resources::default());
+        let mut foreign = BTreeSet::new();
         for target in emit::targets(&module) {
             match self.compile(kernel, &mut module, target)? {
                 Ok(code) => {
                     resources = resources.max(code.resources);
+                    foreign.extend(code.foreign);
                     variants.push((target, code.ptx));
                 }
                 Err(problems) => return Ok(Err(problems)),
@@ -97,6 +102,7 @@ impl<'c> Job<'_, 'c> {
             symbol: kernel.symbol.clone(),
             layouts,
             resources,
+            foreign: foreign.into_iter().collect(),
             variants,
         }))
     }
@@ -118,29 +124,8 @@ impl<'c> Job<'_, 'c> {
             let explained = self.explain(kernel)?;
             return Ok(Err(if explained.is_empty() { problems } else { explained }));
         }
-        lower::stack::insert_checks(entry(&module, kernel)?)?;
-        split::keep_only(machine, &mut module, &|name| name == kernel.symbol)?;
-        lower::atomics::lower(machine, &mut module)?;
-        lower::shared::lower(&module)?;
-        split::keep_only(machine, &mut module, &|name| name == kernel.symbol)?;
-        optimise::optimise(machine, &mut module)?;
-
-        let entry = entry(&module, kernel)?;
-        lower::context::lower(entry)?;
-        let resources = Resources {
-            stack_bytes: lower::stack::finish(entry, kernel.options.stack_bytes as usize)?,
-            static_shared_bytes: lower::shared::static_bytes(&module),
-            prints: lower::context::uses_output(entry),
-        };
-        if let Some(problem) = validate::shared_memory(resources.static_shared_bytes) {
-            return Ok(Err(vec![problem]));
-        }
-        let code = Code {
-            ptx: emit::emit(machine, module, kernel, link::library_used_by(linked))?,
-            resources,
-        };
-        cached.store(&code);
-        Ok(Ok(code))
+        let code = finish(machine, kernel, module, link::library_used_by(linked))?;
+        Ok(code.inspect(|code| cached.store(code)))
     }
 
     /// Removes what the GPU has no need to run, then judges what is left.
@@ -175,6 +160,42 @@ impl<'c> Job<'_, 'c> {
         })?;
         Ok(problems)
     }
+}
+
+/// Lowers, optimises and emits a module that has been validated.
+fn finish(
+    machine: &TargetMachine,
+    kernel: &Kernel,
+    mut module: Module<'_>,
+    maths: Option<&str>,
+) -> Result<Verdict<Code>> {
+    let is_cooperative = lower::grid::lower(entry(&module, kernel)?)?;
+    lower::stack::insert_checks(entry(&module, kernel)?)?;
+    let entry_points = lower::heap::entry_points(entry(&module, kernel)?);
+    let exports = lower::heap::export(machine, &mut module, &entry_points)?;
+    let is_root = |name: &str| name == kernel.symbol || exports.iter().any(|it| it == name);
+    split::keep_only(machine, &mut module, &is_root)?;
+    lower::atomics::lower(machine, &mut module)?;
+    lower::shared::lower(&module)?;
+    split::keep_only(machine, &mut module, &is_root)?;
+    optimise::optimise(machine, &mut module)?;
+
+    let entry = entry(&module, kernel)?;
+    lower::context::lower(entry)?;
+    let resources = Resources {
+        stack_bytes: lower::stack::finish(entry, kernel.options.stack_bytes as usize)?,
+        static_shared_bytes: lower::shared::static_bytes(&module),
+        prints: lower::context::uses_output(entry),
+        uses_heap: !exports.is_empty(),
+        is_cooperative,
+    };
+    let too_large = validate::shared_memory(resources.static_shared_bytes);
+    Ok(match too_large.map_or_else(|| lower::foreign::bind(&module), Err) {
+        Ok(foreign) => {
+            Ok(Code { ptx: emit::emit(machine, module, kernel, maths)?, resources, foreign })
+        }
+        Err(problem) => Err(vec![problem]),
+    })
 }
 
 fn entry<'m>(module: &'m Module<'_>, kernel: &Kernel) -> Result<Function<'m>> {

@@ -2,7 +2,8 @@
 //!
 //! On the host they are never called, and exist only so that kernels link.
 
-use ironwarp_abi::{Dim3, LaunchContext};
+use crate::runtime::heap::MemInfo;
+use ironwarp_abi::{Dim3, Heap, LaunchContext};
 use std::{cell::UnsafeCell, mem::offset_of, process};
 
 struct Flag(UnsafeCell<bool>);
@@ -13,8 +14,9 @@ unsafe impl Sync for Flag {}
 /// In a cell so that rustc cannot fold it. The compiler makes it a constant `true`.
 static ON_GPU: Flag = Flag(UnsafeCell::new(false));
 
+/// Whether this is the GPU's build of the code. The compiler folds it.
 #[inline(always)]
-pub(crate) fn on_gpu() -> bool {
+pub fn on_gpu() -> bool {
     // SAFETY: nothing writes it.
     unsafe { *ON_GPU.0.get() }
 }
@@ -34,7 +36,7 @@ macro_rules! instructions {
     ($($(#[$doc:meta])* fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
         $(#[$doc])*
         #[inline(never)]
-        #[allow(unused_variables)]
+        #[allow(unused_variables, non_snake_case)]
         pub(crate) extern "C" fn $name($($parameter: $type),*) $(-> $result)? {
             process::abort()
         }
@@ -99,8 +101,15 @@ instructions! {
 
     /// One word of the `LaunchContext`. The argument must fold to a constant.
     fn context_word(index: usize) -> u64;
-    fn malloc(size: usize) -> *mut u8;
-    fn free(block: *mut u8);
+    /// Marks the kernel as one whose blocks must all run at once.
+    fn cooperate();
+
+    fn heap() -> *const Heap;
+    fn NRT_Allocate_aligned(bytes: usize, align: usize) -> *mut u8;
+    fn NRT_Free(block: *mut u8);
+    fn NRT_MemInfo_alloc_aligned(bytes: usize, align: u32) -> *mut MemInfo;
+    fn NRT_incref(info: *mut MemInfo);
+    fn NRT_decref(info: *mut MemInfo);
 
     /// Writes the pieces of a `fmt::Arguments` and returns true, if the compiler can see them.
     fn defer_formatting(log: *const u8, message: u32, template: *const u8, values: *const u8) -> bool;

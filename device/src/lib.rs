@@ -8,16 +8,21 @@
 
 pub mod atomic;
 pub mod cuda_std;
+pub mod foreign;
 mod gpu;
+mod heap;
 mod input;
+pub mod nrt;
 mod output;
 pub mod param;
+mod peers;
 pub mod runtime;
 pub mod shared;
 mod slot;
 pub mod thread;
 pub mod warp;
 
+pub use heap::Heap;
 pub use input::{In2, In3};
 pub use output::{Out, Out2, Out3, OutRows};
 pub use slot::Slot;

@@ -2,7 +2,10 @@
 //!
 //! Every function here panics when it is called outside a kernel.
 
-use crate::gpu::{self, on_gpu};
+use crate::{
+    gpu::{self, on_gpu},
+    runtime::grid::GridBarrier,
+};
 use ironwarp_abi::MAX_THREADS;
 use ironwarp_sim::{self as sim, BarrierOp, Event};
 use std::hint;
@@ -130,6 +133,17 @@ pub fn sync_threads_and(vote: bool) -> bool {
 #[track_caller]
 pub fn sync_threads_or(vote: bool) -> bool {
     if on_gpu() { gpu::barrier_or(vote) } else { sim::barrier(BarrierOp::Or(vote)) != 0 }
+}
+
+/// Waits until every thread of the launch has reached a call of this or ended. What they wrote
+/// before it is visible to all of them after it. If one has panicked, the others end here.
+///
+/// All of the kernel's blocks must then run at once, so a grid of more than its
+/// `max_resident_blocks` is an error.
+#[inline(always)]
+#[track_caller]
+pub fn sync_grid() {
+    if on_gpu() { GridBarrier::current().sync() } else { sim::grid_barrier() }
 }
 
 macro_rules! fences {

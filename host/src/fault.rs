@@ -51,6 +51,11 @@ pub struct Location {
     pub column: u32,
 }
 
+pub(crate) fn out_of_heap(bytes: u64) -> (FaultKind, String) {
+    let advice = "raise its size with `nrt::set_heap_size` or IRONWARP_HEAP_BYTES";
+    (FaultKind::OutOfMemory, format!("the device's heap has no room for {bytes} bytes; {advice}"))
+}
+
 impl fmt::Display for KernelFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = if self.kind == FaultKind::Panic { "panicked" } else { "failed" };

@@ -1,31 +1,15 @@
 //! Finds a kernel's embedded code.
 
-use crate::{Error, Result, lock};
-use ironwarp_abi::{Image, ImageTable, Record, TypeBits};
-use std::{
-    iter,
-    sync::{Mutex, OnceLock},
+use crate::{
+    Error, Result,
+    registry::{self, List, Registered},
 };
+use ironwarp_abi::{ComputeCapability, Image, ImageTable, Record, TypeBits};
 
-/// One crate's table, as a link in the program's list of them.
-///
-/// The `inventory` crate does the same, but its macro warns in the crate that it expands in.
-pub struct Registration {
-    table: ImageTable,
-    next: OnceLock<Option<&'static Self>>,
-}
-
-static LATEST: Mutex<Option<&'static Registration>> = Mutex::new(None);
-
-impl Registration {
-    /// A link that is not yet in the list.
-    pub const fn new(table: ImageTable) -> Self {
-        Self { table, next: OnceLock::new() }
-    }
-
-    /// Adds it to the list. This runs as the program is loaded, so it does not allocate.
-    pub fn register(&'static self) {
-        self.next.get_or_init(|| lock(&LATEST).replace(self));
+impl Registered for ImageTable {
+    fn list() -> &'static List<Self> {
+        static TABLES: List<ImageTable> = List::new(None);
+        &TABLES
     }
 }
 
@@ -46,16 +30,14 @@ impl Embedded {
     }
 }
 
-pub(crate) fn no_image(record: &Record, reason: impl Into<String>) -> Error {
+fn no_image(record: &Record, reason: impl Into<String>) -> Error {
     Error::NoImage { kernel: record.name, reason: reason.into() }
 }
 
 fn tables() -> impl Iterator<Item = &'static ImageTable> {
     const OFF_LINUX: ImageTable =
         ImageTable::Unavailable("GPU code is built only for Linux, including WSL2");
-    let latest = *lock(&LATEST);
-    let registered = iter::successors(latest, |link| *link.next.wait()).map(|link| &link.table);
-    registered.chain((!cfg!(target_os = "linux")).then_some(&OFF_LINUX))
+    registry::all().chain((!cfg!(target_os = "linux")).then_some(&OFF_LINUX))
 }
 
 /// Every image in the program.
@@ -83,6 +65,19 @@ pub(crate) fn find(record: &Record) -> Result<Embedded> {
         return Err(no_image(record, reason));
     }
     Ok(Embedded::Image(image))
+}
+
+/// The best PTX for a device of this generation.
+pub(crate) fn ptx_for(
+    record: &Record,
+    image: &Image,
+    generation: ComputeCapability,
+) -> Result<&'static str> {
+    let variant = image.variants.iter().rfind(|variant| variant.target <= generation);
+    let needed = image.variants[0].target;
+    let too_old =
+        || no_image(record, format!("it needs {needed} or later, and the GPU is {generation}"));
+    Ok(variant.ok_or_else(too_old)?.ptx)
 }
 
 /// The kernel's PTX for the lowest target.

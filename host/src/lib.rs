@@ -1,6 +1,8 @@
 //! Devices, buffers, streams and launches. Use it through the `ironwarp` crate.
 
 mod backend;
+pub mod cache;
+mod code;
 mod error;
 mod fault;
 mod gpu;
@@ -10,15 +12,23 @@ mod ipc;
 mod launch;
 mod memory;
 mod message;
+pub mod nrt;
+mod registry;
 mod settings;
 mod stream;
 
-pub use error::{CopyBound, DriverError, Error, IpcError, Limit, Result};
+pub use code::{Code, Cubin};
+pub use error::{CodeError, CopyBound, DriverError, Error, IpcError, Limit, Result};
 pub use fault::{FaultKind, KernelFault, Location};
-pub use gpu::{ComputeCapability, DeviceLimits, Gpu, Gpus, MemoryUsage, Uuid, gpu, gpus};
+pub use gpu::{
+    ComputeCapability, DeviceLimits, Gpu, Gpus, MemoryUsage, Uuid, gpu, gpus, simulator,
+};
 pub use graph::Graph;
 pub use ipc::{IpcHandle, IpcMapping, RawIpcHandle};
-pub use launch::{Count, Dims, Grid, Launch, Pointer, PointerMut};
+pub use launch::{
+    Count, Dims, ForeignArgument, ForeignKernel, ForeignLaunch, Grid, Launch, Module, Pointer,
+    PointerMut,
+};
 pub use memory::{
     Buffer, BufferMut, BufferReader, BufferWriter, DeviceBuffer, ManagedBuffer, MemoryKind,
     PinnedBuffer, Shaped, ShapedMut, View, ViewMut,
@@ -28,8 +38,11 @@ pub use stream::{Event, Stream, StreamFuture, synchronize};
 /// What the macros expand to.
 pub mod expansion {
     pub use crate::{
-        images::{Registration, all_images, ptx},
-        launch::{Argument, Config, Kernel, forall, grid, launch},
+        code::{Declaration, Library},
+        gpu::{cache_stats, recompile},
+        images::{all_images, ptx},
+        launch::{Argument, Config, Kernel, forall, grid, launch, max_resident_blocks},
+        registry::{Registered, Registration},
     };
 }
 

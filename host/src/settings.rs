@@ -1,7 +1,7 @@
-//! Environment variables.
+//! Environment variables. They are read once, when first needed.
 
-use crate::{Error, Result};
-use std::env;
+use crate::{ComputeCapability, Error, Result};
+use std::{env, path::PathBuf, sync::LazyLock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum BackendChoice {
@@ -12,38 +12,77 @@ pub(crate) enum BackendChoice {
 pub(crate) struct Settings {
     pub(crate) backend: Option<BackendChoice>,
     pub(crate) simulated_gpus: u8,
+    /// What the simulated devices, in turn, assemble their kernels for.
+    pub(crate) simulated_targets: Vec<ComputeCapability>,
     pub(crate) contexts_per_gpu: u8,
+    pub(crate) heap_bytes: usize,
+    pub(crate) heap_statistics: bool,
+    pub(crate) cache_directory: Option<PathBuf>,
+    pub(crate) cache_bytes: usize,
+    pub(crate) nvrtc: Option<PathBuf>,
 }
 
-impl Settings {
-    pub(crate) fn from_environment() -> Result<Self> {
-        let backend = read("IRONWARP_BACKEND", "`cuda` or `sim`", |value| match value {
-            "cuda" => Some(BackendChoice::Cuda),
-            "sim" => Some(BackendChoice::Simulator),
-            _ => None,
-        })?;
-        let count = |variable| {
-            read(variable, "a number from 1 to 64", |value| {
-                value.parse().ok().filter(|count| (1..=64).contains(count))
-            })
-        };
-        Ok(Self {
-            backend,
-            simulated_gpus: count("IRONWARP_SIM_GPUS")?.unwrap_or(2),
-            contexts_per_gpu: count("IRONWARP_CONTEXTS_PER_GPU")?.unwrap_or(1),
+pub(crate) fn get() -> Result<&'static Settings> {
+    static SETTINGS: LazyLock<Result<Settings>> = LazyLock::new(from_environment);
+    SETTINGS.as_ref().map_err(Error::clone)
+}
+
+fn from_environment() -> Result<Settings> {
+    let backend = read("IRONWARP_BACKEND", "`cuda` or `sim`", |value| match value {
+        "cuda" => Some(BackendChoice::Cuda),
+        "sim" => Some(BackendChoice::Simulator),
+        _ => None,
+    })?;
+    let count = |variable| {
+        read(variable, "a number from 1 to 64", |value| {
+            value.parse().ok().filter(|count| (1..=64).contains(count))
         })
-    }
+    };
+    let bytes =
+        |variable| read(variable, "a number of bytes, which may end in `K`, `M` or `G`", size);
+    let switch = |variable| {
+        read(variable, "`0` or `1`", |value| ["0", "1"].contains(&value).then_some(value == "1"))
+    };
+    let targets = read("IRONWARP_SIM_ASSEMBLE", "a list such as `sm_80,sm_90`", |value| {
+        value.split(',').map(generation).collect()
+    })?;
+    Ok(Settings {
+        backend,
+        simulated_gpus: count("IRONWARP_SIM_GPUS")?.unwrap_or(2),
+        simulated_targets: targets.unwrap_or_default(),
+        contexts_per_gpu: count("IRONWARP_CONTEXTS_PER_GPU")?.unwrap_or(1),
+        heap_bytes: bytes("IRONWARP_HEAP_BYTES")?.unwrap_or(64 << 20),
+        heap_statistics: switch("IRONWARP_NRT_STATS")?.unwrap_or(false),
+        cache_directory: path("IRONWARP_CACHE_DIR"),
+        cache_bytes: bytes("IRONWARP_CACHE_BYTES")?.unwrap_or(256 << 20),
+        nvrtc: path("IRONWARP_NVRTC"),
+    })
+}
+
+fn size(text: &str) -> Option<usize> {
+    let units = [('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
+    let scaled =
+        units.into_iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)));
+    let (number, unit) = scaled.unwrap_or((text, 1));
+    number.parse::<usize>().ok()?.checked_mul(unit)
+}
+
+fn generation(text: &str) -> Option<ComputeCapability> {
+    let number: u32 = text.strip_prefix("sm_")?.parse().ok()?;
+    Some(ComputeCapability { major: number / 10, minor: number % 10 })
 }
 
 /// An empty variable counts as unset.
+pub(crate) fn path(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
 fn read<T>(
     variable: &'static str,
     accepted: &'static str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>> {
-    let Some(value) = env::var_os(variable).filter(|value| !value.is_empty()) else {
-        return Ok(None);
-    };
+    let Some(value) = path(variable) else { return Ok(None) };
     let value = value.to_string_lossy().into_owned();
     parse(&value).map(Some).ok_or(Error::Setting { variable, value, accepted })
 }

@@ -18,7 +18,7 @@ use std::{
 
 static OUTCOME: LazyLock<Outcome> = LazyLock::new(ironwarp_compiler::compile_current_crate);
 
-/// The high half of every [`Origin`] in this crate. The low half counts its kernels.
+/// The high half of every [`Origin`] in this crate. The low half counts them.
 static CRATE_TAG: LazyLock<u64> = LazyLock::new(|| {
     let mut hasher = DefaultHasher::new();
     ironwarp_compiler::crate_identity().hash(&mut hasher);
@@ -26,8 +26,8 @@ static CRATE_TAG: LazyLock<u64> = LazyLock::new(|| {
 });
 
 pub(crate) fn next_origin() -> Origin {
-    static KERNELS: AtomicU32 = AtomicU32::new(0);
-    Origin(*CRATE_TAG << 32 | u64::from(KERNELS.fetch_add(1, Ordering::Relaxed)))
+    static ORIGINS: AtomicU32 = AtomicU32::new(0);
+    Origin(*CRATE_TAG << 32 | u64::from(ORIGINS.fetch_add(1, Ordering::Relaxed)))
 }
 
 /// The table's symbol.
@@ -70,6 +70,7 @@ pub(crate) fn images() -> TokenStream {
         }
     };
     let symbol = table_symbol();
+    let at_load = register_at_load(&quote!(TABLE));
     let variables = LIBDEVICE_VARIABLES;
     quote! {
         const _: () = {
@@ -77,15 +78,23 @@ pub(crate) fn images() -> TokenStream {
             // Reading these makes cargo rebuild the crate when one changes.
             #(_ = ::core::option_env!(#variables);)*
             #[unsafe(export_name = #symbol)]
-            static TABLE: __private::Registration = __private::Registration::new(abi::ImageTable::#table);
-            extern "C" fn register() {
-                TABLE.register();
-            }
-            #[used]
-            #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
-            static AT_LOAD: extern "C" fn() = register;
+            static TABLE: __private::Registration<abi::ImageTable> =
+                __private::Registration::new(abi::ImageTable::#table);
+            #at_load
             #errors
         };
+    }
+}
+
+/// Items that add a static `Registration` to its list when the program loads.
+pub(crate) fn register_at_load(registration: &TokenStream) -> TokenStream {
+    quote! {
+        extern "C" fn register() {
+            #registration.register();
+        }
+        #[used]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+        static AT_LOAD: extern "C" fn() = register;
     }
 }
 
@@ -114,7 +123,9 @@ fn error_if_otherwise_valid(output: &str) -> TokenStream {
 
 fn image(kernel: &CompiledKernel) -> TokenStream {
     let CompiledKernel { id: TypeBits([low, high]), symbol, .. } = kernel;
-    let Resources { static_shared_bytes, stack_bytes, prints } = kernel.resources;
+    let Resources { static_shared_bytes, stack_bytes, prints, uses_heap, is_cooperative } =
+        kernel.resources;
+    let foreign = kernel.foreign.iter().map(|Origin(bits)| quote!(abi::Origin(#bits)));
     let variants = kernel.variants.iter().map(|(ComputeCapability { major, minor }, ptx)| {
         quote!(abi::Variant { target: abi::ComputeCapability { major: #major, minor: #minor }, ptx: #ptx })
     });
@@ -128,7 +139,10 @@ fn image(kernel: &CompiledKernel) -> TokenStream {
                 static_shared_bytes: #static_shared_bytes,
                 stack_bytes: #stack_bytes,
                 prints: #prints,
+                uses_heap: #uses_heap,
+                is_cooperative: #is_cooperative,
             },
+            foreign: &[#(#foreign),*],
             variants: &[#(#variants),*],
         }
     }

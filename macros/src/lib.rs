@@ -1,6 +1,7 @@
 //! ironwarp's procedural macros. Use them through the `ironwarp` crate.
 
 mod embed;
+mod foreign;
 mod kernel;
 mod launch;
 
@@ -19,10 +20,29 @@ use syn::parse_macro_input;
 /// | `max_registers = N` | Caps each thread's registers, from 16 to 255. |
 /// | `stack_bytes = N` | Gives each thread `N` bytes of stack for recursion, rather than 8 KiB. |
 /// | `fma = false` | Rounds every multiplication and addition, as the CPU does. |
+/// | `cache = false` | Keeps its machine code out of the cache on disk. |
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
     let kernel = kernel::Kernel::parse(options.into(), function.into());
     kernel.map_or_else(syn::Error::into_compile_error, |kernel| kernel.expand()).into()
+}
+
+/// Declares device functions that CUDA C++, PTX or machine code defines.
+///
+/// It goes on an `unsafe extern "C"` block, whose functions kernels can then call.
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `link = code` | A `foreign::Code` to link. It may be repeated. The expression may use `?`, and is evaluated when a kernel that needs it is loaded. |
+/// | `nrt` | That code uses the heap, through `nrt.cuh`. |
+///
+/// A function may have `#[link_name = ".."]`, and `#[simulate(f)]` to give the function or closure
+/// that the simulator calls in its place.
+#[proc_macro_attribute]
+pub fn foreign(options: TokenStream, block: TokenStream) -> TokenStream {
+    foreign::expand(options.into(), block.into())
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// Launches a kernel: `launch!(kernel[grid, block, stream, shared_bytes](arguments))`.

@@ -33,6 +33,7 @@ pub(crate) struct Wait {
 #[derive(Clone, Copy)]
 pub(crate) enum WaitKind {
     Barrier(BarrierOp),
+    Grid,
     Warp {
         mask: u32,
         op: WarpOp,
@@ -48,11 +49,18 @@ pub(crate) enum Reply {
     Abandon,
 }
 
+/// Where a block stands after a round.
+pub(crate) enum Progress {
+    Running,
+    AtGridBarrier,
+    Ended,
+}
+
 type Fiber = Coroutine<Reply, Wait, ()>;
 
 /// What a block's fibers share with its scheduler.
 pub(crate) struct BlockState {
-    launch: Launch,
+    pub(crate) launch: Launch,
     block_idx: Dim3,
     /// Threads below this number have started.
     started: Cell<usize>,
@@ -75,11 +83,13 @@ impl BlockState {
             let outcome = current::enter(position, self, yielder, || {
                 panic::catch_unwind(AssertUnwindSafe(|| self.launch.run_thread()))
             });
-            if let Err(payload) = outcome
-                && !payload.is::<Reply>()
-            {
-                let (location, message) = panics::describe(&*payload);
-                self.fail(thread, location, Cause::Panic(message));
+            let Some(payload) = outcome.err().filter(|it| !it.is::<Reply>()) else { continue };
+            match payload.downcast::<Cause>() {
+                Ok(cause) => self.fail(thread, None, *cause),
+                Err(payload) => {
+                    let (location, message) = panics::describe(&*payload);
+                    self.fail(thread, location, Cause::Panic(message));
+                }
             }
         }
     }
@@ -121,9 +131,8 @@ impl Block {
         self.state.failure.take()
     }
 
-    /// Runs every thread that can run until it ends or waits, then settles the waits. Tells whether
-    /// any thread is left.
-    pub(crate) fn round(&mut self) -> bool {
+    /// Runs every thread that can run until it ends or waits, then settles the waits.
+    pub(crate) fn round(&mut self) -> Progress {
         self.start_threads();
         for thread in 0..self.suspended.len() {
             if let Some(Suspended { fiber, reply: Some(reply), .. }) =
@@ -133,13 +142,20 @@ impl Block {
             }
         }
         if self.waits().next().is_none() {
-            return false;
+            return Progress::Ended;
+        }
+        if self.waits().all(|kind| matches!(kind, WaitKind::Grid)) {
+            return Progress::AtGridBarrier;
         }
         let met = self.release_warps() || self.release_barrier();
         if !(self.release_turns() || met) {
             self.abandon_deadlock();
         }
-        true
+        Progress::Running
+    }
+
+    pub(crate) fn release_all(&mut self, reply: Reply) {
+        self.release(|_| Some(reply));
     }
 
     fn start_threads(&mut self) {
@@ -203,7 +219,7 @@ impl Block {
         if let Some((thread, wait)) = stuck {
             self.state.fail(thread, Some(wait.location.into()), Cause::Deadlock);
         }
-        self.release(|_| Some(Reply::Abandon));
+        self.release_all(Reply::Abandon);
     }
 
     /// Ends the waits for which `reply` has one, and tells whether there were any.

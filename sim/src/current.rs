@@ -1,7 +1,7 @@
 //! The calls that a kernel thread makes into the simulator.
 
 use crate::{
-    BarrierOp, Event, WarpOp,
+    BarrierOp, Cause, Event, HeapAccess, WarpOp,
     block::{BlockState, Reply, Wait, WaitKind},
 };
 use corosensei::Yielder;
@@ -77,10 +77,20 @@ fn running() -> Running {
     RUNNING.get().expect("this ironwarp function works only inside a kernel")
 }
 
+/// Runs the simulator's own code, whose allocations are not the kernel's.
 #[track_caller]
 fn with_block<R>(body: impl FnOnce(&BlockState) -> R) -> R {
-    // SAFETY: `enter` borrows the block for as long as `RUNNING` names it.
-    body(unsafe { running().block.as_ref() })
+    let running = running();
+    RUNNING.set(None);
+    // SAFETY: `enter` borrows the block for as long as its thread runs.
+    let result = body(unsafe { running.block.as_ref() });
+    RUNNING.set(Some(running));
+    result
+}
+
+/// Ends the thread, without calling the panic hook.
+fn unwind(reason: impl Send + 'static) -> ! {
+    panic::resume_unwind(with_block(|_| Box::new(reason)))
 }
 
 #[track_caller]
@@ -97,7 +107,7 @@ fn wait(kind: WaitKind) -> u32 {
     RUNNING.set(Some(running));
     match reply {
         Reply::Continue(result) => result,
-        Reply::Abandon => panic::resume_unwind(Box::new(Reply::Abandon)),
+        Reply::Abandon => unwind(Reply::Abandon),
     }
 }
 
@@ -112,6 +122,24 @@ pub fn position() -> Position {
 #[track_caller]
 pub fn barrier(op: BarrierOp) -> u32 {
     wait(WaitKind::Barrier(op))
+}
+
+/// Waits for every thread of the launch that has not ended. Ends this one if any has failed.
+#[track_caller]
+pub fn grid_barrier() {
+    wait(WaitKind::Grid);
+}
+
+/// The heap, if this is a thread of a kernel that has one.
+#[inline]
+pub fn heap() -> Option<HeapAccess> {
+    // SAFETY: `enter` borrows the block for as long as `RUNNING` names it.
+    unsafe { RUNNING.get()?.block.as_ref() }.launch.heap
+}
+
+/// Fails the thread, for which the heap has no room.
+pub fn out_of_heap(bytes: usize) -> ! {
+    unwind(Cause::OutOfHeap(bytes))
 }
 
 /// Waits for every lane in `mask` that has not ended.

@@ -33,6 +33,8 @@ pub enum Cause {
     Deadlock,
     /// The system refused the memory to run the thread.
     OutOfMemory,
+    /// The device's heap refused this many bytes.
+    OutOfHeap(usize),
 }
 
 /// A place in the source.

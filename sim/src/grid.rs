@@ -1,9 +1,16 @@
 //! Spreads a grid's blocks over the workers.
 
-use crate::{Cause, Failure, block::Block, current, panics, stacks};
-use ironwarp_abi::{Dim3, Entry, Geometry, MAX_BLOCK_THREADS, RawArgument};
+use crate::{
+    Cause, Failure,
+    block::{Block, Progress},
+    current,
+    grid_barrier::{Arrival, GridBarrier},
+    panics, stacks,
+};
+use ironwarp_abi::{Dim3, Entry, Geometry, Heap, MAX_BLOCK_THREADS, RawArgument};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::{
+    io, mem,
     num::NonZero,
     sync::{
         Arc, LazyLock,
@@ -31,10 +38,25 @@ static WORKERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
         .ok()
 });
 
+/// The most threads of one launch that can wait at once. As many again are left to other launches.
+pub fn max_waiting_threads() -> usize {
+    stacks::budget() / 2
+}
+
+/// What a launch allocates from.
+#[derive(Clone, Copy)]
+pub struct HeapAccess {
+    /// The device's heap.
+    pub heap: *const Heap,
+    /// The launch's ticket.
+    pub owner: u64,
+}
+
 /// A kernel and its arguments, valid until [`run`] returns.
 #[derive(Clone, Copy)]
 pub(crate) struct Launch {
     pub(crate) geometry: Geometry,
+    pub(crate) heap: Option<HeapAccess>,
     entry: Entry,
     arguments: *const RawArgument,
 }
@@ -70,22 +92,26 @@ pub(crate) fn unflatten(number: u64, size: Dim3) -> Dim3 {
 /// # Safety
 ///
 /// `arguments` must be those that `entry` expects, fit for all of the grid's threads at once.
+/// The heap must be whole.
 pub unsafe fn run(
     entry: Entry,
     arguments: &[RawArgument],
     geometry: Geometry,
+    heap: Option<HeapAccess>,
 ) -> Result<(), Failure> {
     let Some(workers) = &*WORKERS else {
         let (block, thread) = Default::default();
         return Err(Failure { block, thread, location: None, cause: Cause::OutOfMemory });
     };
     panics::install_hook();
-    let launch = Launch { geometry, entry, arguments: arguments.as_ptr() };
-    let next_block = Arc::new(AtomicU64::new(0));
+    // Its first use allocates, which must not count as a kernel's doing.
+    _ = io::stdout();
+    let launch = Launch { geometry, heap, entry, arguments: arguments.as_ptr() };
+    let shared = Arc::new((AtomicU64::new(0), GridBarrier::new(geometry.blocks())));
     let (sender, failures) = mpsc::channel();
     for _ in 0..geometry.blocks().min(workers.current_num_threads() as u64) {
-        let (next_block, sender) = (Arc::clone(&next_block), sender.clone());
-        workers.spawn(move || _ = sender.send(work(launch, &next_block)));
+        let (shared, sender) = (Arc::clone(&shared), sender.clone());
+        workers.spawn(move || _ = sender.send(work(launch, &shared.0, &shared.1)));
     }
     drop(sender);
     let first = failures.iter().flatten().fold(None, |a, b| Some(Failure::first_of(a, b)));
@@ -93,15 +119,16 @@ pub unsafe fn run(
 }
 
 /// Runs blocks until none is left, and returns the first failure among them.
-fn work(launch: Launch, next_block: &AtomicU64) -> Option<Failure> {
+fn work(launch: Launch, next_block: &AtomicU64, barrier: &GridBarrier) -> Option<Failure> {
     let grid = launch.geometry.grid;
     let admit = || {
         let number = next_block.fetch_add(1, Ordering::Relaxed);
         (number < launch.geometry.blocks()).then(|| Block::new(launch, unflatten(number, grid)))
     };
-    let mut resident = Vec::new();
+    let (mut resident, mut at_barrier) = (Vec::new(), Vec::<Block>::new());
+    let mut ended = 0;
     let mut stalled_rounds = 0;
-    let mut first = None;
+    let mut first = None::<Failure>;
     loop {
         let is_stalled = stalled_rounds >= ROUNDS_PER_ADMISSION;
         if resident.is_empty() || is_stalled && stacks::can_afford(launch.block_threads()) {
@@ -113,17 +140,31 @@ fn work(launch: Launch, next_block: &AtomicU64) -> Option<Failure> {
             stacks::note_shortage();
         }
         if resident.is_empty() {
-            stacks::trim(MAX_BLOCK_THREADS as usize);
-            return first;
+            let (waiting, ended) = (at_barrier.len() as u64, mem::take(&mut ended));
+            let reply = barrier.arrive(Arrival { waiting, ended, has_failed: first.is_some() });
+            if at_barrier.is_empty() {
+                stacks::trim(MAX_BLOCK_THREADS as usize);
+                return first;
+            }
+            at_barrier.iter_mut().for_each(|block| block.release_all(reply));
+            resident.append(&mut at_barrier);
         }
         let before = (resident.len(), current::atomics_so_far());
-        resident.retain_mut(|block| {
-            let is_running = block.round();
+        let mut next = 0;
+        while let Some(block) = resident.get_mut(next) {
+            let progress = block.round();
             if let Some(failure) = block.take_failure() {
                 first = Some(Failure::first_of(first.take(), failure));
             }
-            is_running
-        });
+            match progress {
+                Progress::Running => next += 1,
+                Progress::AtGridBarrier => at_barrier.push(resident.swap_remove(next)),
+                Progress::Ended => {
+                    resident.swap_remove(next);
+                    ended += 1;
+                }
+            }
+        }
         if resident.len() < before.0 {
             stalled_rounds = 0;
         } else if current::atomics_so_far() > before.1 {

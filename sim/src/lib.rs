@@ -7,14 +7,18 @@ mod block;
 mod current;
 mod failure;
 mod grid;
+mod grid_barrier;
 mod panics;
 mod rendezvous;
 mod shared;
 mod stacks;
 
-pub use current::{Position, barrier, dynamic_shared, observe, position, static_shared, warp};
+pub use current::{
+    Position, barrier, dynamic_shared, grid_barrier, heap, observe, out_of_heap, position,
+    static_shared, warp,
+};
 pub use failure::{Cause, Failure, SourceLocation};
-pub use grid::run;
+pub use grid::{HeapAccess, max_waiting_threads, run};
 pub use rendezvous::{BarrierOp, WarpOp};
 
 /// A memory operation that other threads can see.

@@ -5,7 +5,7 @@ mod generated;
 mod ways;
 
 use fixtures::{Fixtures, stderr, stdout};
-use std::{collections::BTreeMap, fs, path::Path, time::SystemTime};
+use std::{collections::BTreeMap, fs, path::Path, process::Command, time::SystemTime};
 
 #[test]
 fn mistakes_are_rejected_at_the_users_line() {
@@ -34,6 +34,35 @@ fn a_changed_dependency_gives_new_code() {
     let run = |environment| stdout(&fixtures.succeed(&["run", "-p", "app"], environment));
     assert!(run(&[]).ends_with("salt 1900009\n"));
     assert!(run(&[("FIXTURE_NEW_SALT", "1")]).ends_with("salt 1700001\n"));
+}
+
+// CACHE-6, H8
+#[test]
+fn machine_code_outlasts_an_edit_only_if_the_kernel_does() {
+    let (fixtures, folder) = (Fixtures::lock(), tempfile::tempdir().unwrap());
+    // Only the keys matter here, so the assembler need not be real.
+    let tools = "printf '#!/bin/sh\\n: > linked.cubin\\n' > nvlink && printf '#!/bin/sh\\n' > ptxas && chmod +x *";
+    assert!(
+        Command::new("sh").args(["-c", tools]).current_dir(&folder).status().unwrap().success()
+    );
+    let run = |edits, expected| {
+        fixtures.succeed(&["build", "-p", "app"], edits);
+        let mut app = Command::new(fixtures.target_dir().join("debug/app"));
+        app.envs([
+            ("IRONWARP_BACKEND", "sim"),
+            ("IRONWARP_SIM_ASSEMBLE", "sm_90"),
+            ("FIXTURE_REPORT", "1"),
+        ]);
+        let output = app
+            .envs(["PATH", "IRONWARP_CACHE_DIR"].map(|it| (it, folder.path())))
+            .output()
+            .unwrap();
+        assert!(stdout(&output).contains(expected), "{}{}", stdout(&output), stderr(&output));
+        assert_eq!(stderr(&output).matches("`nrt::Counting`").count(), 1);
+    };
+    run(&[], "hits: 0, misses: 1");
+    run(&[("FIXTURE_GREETING", "hello ")], "hits: 1, misses: 0");
+    run(&[("FIXTURE_NEW_SALT", "1")], "hits: 0, misses: 1");
 }
 
 #[test]

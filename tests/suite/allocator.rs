@@ -1,5 +1,6 @@
 //! The suite's allocator, which lets a test see what the host allocates.
 
+use ironwarp::nrt::Counting;
 use std::{
     alloc::{GlobalAlloc, Layout, System},
     cell::Cell,
@@ -9,7 +10,7 @@ use std::{
 struct Tally;
 
 #[global_allocator]
-static ALLOCATOR: Tally = Tally;
+static ALLOCATOR: Counting<Tally> = Counting(Tally);
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 

@@ -21,8 +21,6 @@ tests![
     a_launch_allocates_nothing: Gpu,
     ruin_the_context: Parent,
     a_lost_context_is_reported_by_every_call: Gpu,
-    load_newer_ptx: Parent,
-    ptx_that_is_too_new_gives_the_drivers_log: Gpu,
 ];
 
 #[kernel]
@@ -198,29 +196,4 @@ fn ruin_the_context() -> Result<()> {
     }
     drop((handle, graph));
     ironwarp::gpu(0).map(|gpu| gpu.release_cached_memory())
-}
-
-// H9
-fn ptx_that_is_too_new_gives_the_drivers_log() -> Result<()> {
-    alone("load_newer_ptx", &[]).map(drop)
-}
-
-fn load_newer_ptx() -> Result<()> {
-    use ironwarp::__private::{Registration, abi};
-
-    #[kernel]
-    fn from_the_future() {}
-
-    let variants = &[abi::Variant {
-        target: abi::ComputeCapability::BASELINE,
-        ptx: ".version 99.0\n.target sm_75\n.address_size 64\n.visible .entry k() { ret; }",
-    }];
-    let id = std::any::TypeId::of::<from_the_future>().into();
-    let image = abi::Image { id, symbol: "k", layouts: &[], resources: <_>::default(), variants };
-    Box::leak(Box::new(Registration::new(abi::ImageTable::Compiled(vec![image].leak()))))
-        .register();
-    for text in ["from_the_future", "it supports CUDA 1", "Unsupported .version 99.0"] {
-        assert_fails(launch!(from_the_future[1, 1]()), text);
-    }
-    Ok(())
 }

@@ -1,14 +1,19 @@
 //! Runs the tests, and shows as ignored those that this machine cannot run.
 
-use ironwarp::{Error, KernelFault, Result};
+use ironwarp::{CodeError, Error, KernelFault, Result, foreign::Code};
 use libtest_mimic::{Arguments, Trial};
 use std::{
+    cell::Cell,
     env,
     fmt::Display,
     process::{Command, ExitCode, Output},
 };
 
 const CHILD_VARIABLE: &str = "SUITE_CHILD";
+
+thread_local! {
+    static CURRENT: Cell<Option<&'static Test>> = const { Cell::new(None) };
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Needs {
@@ -17,6 +22,12 @@ pub(crate) enum Needs {
     Simulator,
     NoDriver,
     Ptxas,
+    /// A GPU, or else `ptxas` and `nvlink` for the simulator to assemble with.
+    Assembler,
+    /// That, and NVRTC.
+    Nvrtc,
+    /// A GPU, and `nvcc`.
+    Nvcc,
     TwoDevices,
     /// A device with memory for buffers of several gibibytes.
     Room,
@@ -54,6 +65,7 @@ fn is_met(needs: Needs) -> bool {
     // If there is no device at all, the tests run and fail with the reason.
     let gpus = ironwarp::gpus().ok();
     let gpu = gpus.map(|gpus| gpus.current());
+    let has = |tool| Command::new(tool).arg("--version").output().is_ok();
     match needs {
         Needs::Nothing | Needs::Parent => true,
         Needs::Gpu => gpu.is_none_or(|gpu| !gpu.is_simulated()),
@@ -61,7 +73,14 @@ fn is_met(needs: Needs) -> bool {
         Needs::NoDriver => {
             !std::path::Path::new("/proc/driver/nvidia").exists() && is_met(Needs::Simulator)
         }
-        Needs::Ptxas => Command::new("ptxas").arg("--version").output().is_ok(),
+        Needs::Ptxas => has("ptxas") && has("nvlink"),
+        Needs::Assembler => is_met(Needs::Gpu) || is_met(Needs::Ptxas),
+        Needs::Nvrtc => {
+            let compiled = gpu.map(|gpu| Code::cuda("").to_ptx(gpu.compute_capability()));
+            let is_absent = matches!(compiled, Some(Err(Error::Code(it))) if matches!(*it, CodeError::NoTool { .. }));
+            is_met(Needs::Assembler) && !is_absent
+        }
+        Needs::Nvcc => is_met(Needs::Gpu) && has("nvcc"),
         Needs::TwoDevices => gpus.is_none_or(|gpus| gpus.len() > 1),
         Needs::Peers => {
             gpus.is_none_or(|it| it.len() > 1 && it[0].can_access(it[1]).unwrap_or(true))
@@ -88,7 +107,11 @@ pub(crate) fn run(modules: &[&'static [Test]]) -> ExitCode {
     let trials = tests.filter(|test| test.needs != Needs::Parent).map(|test| {
         let name = format!("{}::{}", test.module.trim_start_matches("suite::"), test.name);
         // A thread of its own, so that a fault which one test leaves cannot fail the next.
-        let run = || match std::thread::spawn(test.run).join() {
+        let body = move || {
+            CURRENT.set(Some(test));
+            (test.run)()
+        };
+        let run = move || match std::thread::spawn(body).join() {
             Ok(result) => Ok(result?),
             Err(_) => Err("it panicked".into()),
         };
@@ -115,6 +138,26 @@ pub(crate) fn alone(name: &str, environment: &[(&str, &str)]) -> Result<String> 
     let output = child(name, environment);
     assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8(output.stdout).unwrap())
+}
+
+/// Runs `body` alone in a new process of the calling test, with these settings and an empty cache.
+///
+/// The simulator assembles its kernels there, if the test needs that.
+pub(crate) fn isolated(
+    environment: &[(&str, &str)],
+    body: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    if env::var_os(CHILD_VARIABLE).is_some() {
+        return body();
+    }
+    let (test, cache) =
+        (CURRENT.get().expect("it is a test's own thread"), tempfile::tempdir().unwrap());
+    let assembles = matches!(test.needs, Needs::Assembler | Needs::Nvrtc);
+    let ours = [
+        ("IRONWARP_CACHE_DIR", cache.path().to_str().unwrap()),
+        ("IRONWARP_SIM_ASSEMBLE", if assembles { "sm_90" } else { "" }),
+    ];
+    alone(test.name, &[&ours, environment].concat()).map(drop)
 }
 
 #[track_caller]

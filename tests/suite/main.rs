@@ -3,6 +3,8 @@
 mod allocator;
 mod atomics;
 mod buffers;
+mod cache;
+mod cache_files;
 mod code;
 mod common;
 mod copies;
@@ -15,6 +17,7 @@ mod files;
 mod foreign;
 mod forms;
 mod graphs;
+mod grid;
 mod harness;
 mod heap;
 mod host_memory;
@@ -22,9 +25,13 @@ mod ipc;
 mod ipc_format;
 mod language;
 mod limits;
+mod linking;
 mod load;
 mod maths;
 mod messages;
+mod modules;
+mod nrt;
+mod nrt_allocator;
 mod outputs;
 mod parameters;
 mod pool;
@@ -39,6 +46,8 @@ fn main() -> std::process::ExitCode {
     harness::run(&[
         atomics::TESTS,
         buffers::TESTS,
+        cache::TESTS,
+        cache_files::TESTS,
         code::TESTS,
         copies::TESTS,
         crates::TESTS,
@@ -50,15 +59,20 @@ fn main() -> std::process::ExitCode {
         foreign::TESTS,
         forms::TESTS,
         graphs::TESTS,
+        grid::TESTS,
         heap::TESTS,
         host_memory::TESTS,
         ipc::TESTS,
         ipc_format::TESTS,
         language::TESTS,
         limits::TESTS,
+        linking::TESTS,
         load::TESTS,
         maths::TESTS,
         messages::TESTS,
+        modules::TESTS,
+        nrt::TESTS,
+        nrt_allocator::TESTS,
         outputs::TESTS,
         parameters::TESTS,
         pool::TESTS,

@@ -61,6 +61,11 @@ fn a_setting_that_is_not_understood_is_an_error() -> Result<()> {
     for (setting, expected) in [
         (("IRONWARP_BACKEND", "gpu"), "IRONWARP_BACKEND is `gpu`; it must be `cuda` or `sim`"),
         (("IRONWARP_SIM_GPUS", "0"), "IRONWARP_SIM_GPUS is `0`; it must be a number from 1 to 64"),
+        (("IRONWARP_NRT_STATS", "yes"), "IRONWARP_NRT_STATS is `yes`; it must be `0` or `1`"),
+        (
+            ("IRONWARP_HEAP_BYTES", "1T"),
+            "IRONWARP_HEAP_BYTES is `1T`; it must be a number of bytes, which may end in `K`, `M` or `G`",
+        ),
     ] {
         assert_eq!(
             run("describe_devices", &[setting]),

@@ -109,13 +109,6 @@ define ptr @ironwarp.stack_pointer() { %v = call ptr @llvm.stacksave.p0()  ret p
 
 define void @ironwarp.exit() noreturn { call void @llvm.nvvm.exit()  unreachable }
 
-; These become the driver's `malloc` and `free` once the host's have been refused.
-declare ptr @ironwarp.late.malloc(i64) nounwind
-declare void @ironwarp.late.free(ptr) nounwind
-
-define ptr @ironwarp.malloc(i64 %size) { %v = call ptr @ironwarp.late.malloc(i64 %size)  ret ptr %v }
-define void @ironwarp.free(ptr %block) { call void @ironwarp.late.free(ptr %block)  ret void }
-
 ; As assembly, so that these reads are not merged with the kernel's own and kept in registers.
 define void @ironwarp.store_position(ptr %to) {
   call void asm sideeffect "{ .reg .b32 r; mov.u32 r, %ctaid.x; st.u32 [$0], r; mov.u32 r, %ctaid.y; st.u32 [$0+4], r; mov.u32 r, %ctaid.z; st.u32 [$0+8], r; mov.u32 r, %tid.x; st.u32 [$0+12], r; mov.u32 r, %tid.y; st.u32 [$0+16], r; mov.u32 r, %tid.z; st.u32 [$0+20], r; }", "l,~{memory}"(ptr %to)
@@ -135,6 +128,8 @@ define void @ironwarp.nothing() { ret void }
 declare ptr @ironwarp.late.static_shared(i64, i64, i64, i64) memory(none) nounwind willreturn
 declare ptr @ironwarp.late.dynamic_shared(i64) memory(none) nounwind willreturn
 declare i64 @ironwarp.late.context_word(i64) memory(none) nounwind willreturn
+declare ptr @ironwarp.late.heap() memory(none) nounwind willreturn
+declare void @ironwarp.late.cooperate() nounwind
 declare ptr @ironwarp.late.stack_floor() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.defer_formatting(ptr, i32, ptr, ptr) nounwind
 
@@ -142,6 +137,8 @@ define i1 @ironwarp.defer_formatting(ptr %log, i32 %message, ptr %template, ptr 
   %v = call i1 @ironwarp.late.defer_formatting(ptr %log, i32 %message, ptr %template, ptr %values)
   ret i1 %v
 }
+define ptr @ironwarp.heap() { %v = call ptr @ironwarp.late.heap()  ret ptr %v }
+define void @ironwarp.cooperate() { call void @ironwarp.late.cooperate()  ret void }
 define ptr @ironwarp.stack_floor() { %v = call ptr @ironwarp.late.stack_floor()  ret ptr %v }
 define ptr @ironwarp.static_shared(i64 %low, i64 %high, i64 %size, i64 %align) {
   %v = call ptr @ironwarp.late.static_shared(i64 %low, i64 %high, i64 %size, i64 %align)

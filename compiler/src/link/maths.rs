@@ -105,7 +105,7 @@ pub(super) fn library_for<'c>(
 
 /// The back end computes `x % y` as `x - trunc(x / y) * y`, which is wrong for large quotients.
 fn call_fmod_for_remainders(module: &Module<'_>) {
-    for instruction in module.functions().flat_map(|function| function.instructions()) {
+    for instruction in module.instructions() {
         let ty = instruction.ty();
         if let (Opcode::FloatRemainder, Some(bits)) = (instruction.opcode(), ty.float_bits()) {
             let name = if bits == 32 { "fmodf" } else { "fmod" };

@@ -16,7 +16,7 @@ mod x86;
 pub(crate) use kernel_crate::KernelCrate;
 pub use libdevice::LIBDEVICE_VARIABLES;
 pub(crate) use maths::{is_maths_library, library_used_by};
-pub(crate) use replace::{REPORTERS, is_called_by_lowering, runtime_symbol};
+pub(crate) use replace::{REPORTERS, heap_entry_point, is_called_by_lowering, runtime_symbol};
 
 use crate::{
     error::Result,
@@ -163,8 +163,7 @@ impl<'a, 'c> Linker<'a, 'c> {
 
 /// The templates of a module's inline assembly.
 fn assembly(module: &Module<'_>) -> HashSet<String> {
-    let instructions = module.functions().flat_map(|function| function.instructions());
-    instructions.filter_map(|instruction| instruction.callee()?.as_assembly()).collect()
+    module.instructions().filter_map(|instruction| instruction.callee()?.as_assembly()).collect()
 }
 
 /// Whether LLVM, the maths library or a later stage gives this symbol its meaning.

@@ -5,7 +5,7 @@ use crate::{
     llvm::{Builder, Function, Instruction, Linkage, Module, Type},
     symbol,
 };
-use ironwarp_abi::{INTRINSICS_MODULE, RUNTIME_MODULE, Style};
+use ironwarp_abi::{ForeignName, INTRINSICS_MODULE, RUNTIME_MODULE, Style};
 
 const RUNTIME_PREFIX: &str = "ironwarp.runtime.";
 
@@ -58,6 +58,11 @@ pub(crate) fn runtime_symbol(name: &str) -> String {
     format!("{RUNTIME_PREFIX}{name}")
 }
 
+/// The name that foreign code knows it by, if it is one of the heap's entry points.
+pub(crate) fn heap_entry_point(symbol: &str) -> Option<&str> {
+    symbol.strip_prefix(RUNTIME_PREFIX).filter(|name| name.starts_with("NRT_"))
+}
+
 /// Whether it is one of the device runtime's functions that lowering may add calls to.
 pub(crate) fn is_called_by_lowering(symbol: &str) -> bool {
     let is_called = |name: &str| {
@@ -65,9 +70,9 @@ pub(crate) fn is_called_by_lowering(symbol: &str) -> bool {
             name.rsplit_once('_').is_some_and(|(_, style)| Style::from_name(style).is_some());
         is_float_formatter
             || name.starts_with("put")
-            || matches!(name, "abort" | "check_stack" | "cpu_feature")
+            || matches!(name, "abort" | "check_stack" | "cpu_feature" | "leave_grid" | "reclaim")
     };
-    symbol.strip_prefix(RUNTIME_PREFIX).is_some_and(is_called)
+    symbol.strip_prefix(RUNTIME_PREFIX).is_some_and(is_called) || heap_entry_point(symbol).is_some()
 }
 
 /// Makes roots of the device runtime's functions, which rustc put in the kernel's own crate.
@@ -81,7 +86,7 @@ pub(super) fn export_runtime(unit: &Module<'_>) {
         if let Some(["", _, name]) = within.as_deref() {
             function.set_name(&runtime_symbol(name));
             function.set_linkage(Linkage::Root);
-            if REPORTERS.contains(name) {
+            if REPORTERS.contains(name) || heap_entry_point(&function.name()).is_some() {
                 function.set_inlining(false);
             }
         }
@@ -97,6 +102,19 @@ pub(super) fn redirect(function: Function<'_>) -> Result<()> {
         function.calls().for_each(|call| call.replace_with(call.module().const_int(call.ty(), 1)));
         // Later libraries may call it too, so it must not count as handled.
         function.remove_attribute("convergent");
+    } else if let Some(foreign) =
+        ForeignName::parse(&path).filter(|_| symbol::is_rust(&function.name()))
+    {
+        let name = format!("ironwarp.{foreign}");
+        function
+            .module()
+            .function_or_declare(&name, function.value_type())
+            .add_attribute("convergent");
+        require(function, &name)?;
+    } else if let Some(name) =
+        intrinsic.map(runtime_symbol).filter(|it| heap_entry_point(it).is_some())
+    {
+        require(function, &name)?;
     } else if let Some(name) = intrinsic.or_else(|| among(FROM_INTRINSICS)) {
         require(function, &format!("ironwarp.{name}"))?;
     } else if let Some(name) = among(FROM_RUNTIME) {

@@ -26,6 +26,7 @@ pub(crate) enum Opcode {
     Store,
     IntToPointer,
     Branch,
+    Return,
     /// `call`, `invoke` or `callbr`.
     Call,
     /// `atomicrmw`.
@@ -68,6 +69,7 @@ impl<'m> Instruction<'m> {
             28 => Opcode::Store,
             40 => Opcode::IntToPointer,
             27 => Opcode::Load,
+            1 => Opcode::Return,
             2 => Opcode::Branch,
             5 | 45 | 67 => Opcode::Call,
             56 => Opcode::AtomicExchange,

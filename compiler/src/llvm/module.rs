@@ -1,8 +1,8 @@
 //! A unit of IR.
 
 use super::{
-    AddressSpace, Context, Function, Global, Result, Type, Value, Variable, c_string, ffi, list,
-    take_message,
+    AddressSpace, Context, Function, Global, Instruction, Result, Type, Value, Variable, c_string,
+    ffi, list, take_message,
 };
 use std::{cell::RefCell, collections::HashSet, fmt, mem, ptr};
 
@@ -26,6 +26,10 @@ impl<'c> Module<'c> {
         // SAFETY: the module is live.
         let all = unsafe { list(ffi::GetFirstFunction(self.raw), ffi::GetNextFunction) };
         all.into_iter().map(|raw| Function(Global(Value::new(self, raw))))
+    }
+
+    pub(crate) fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
+        self.functions().flat_map(|function| function.instructions())
     }
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = Variable<'_>> {

@@ -23,18 +23,14 @@ pub(crate) fn lower(machine: &TargetMachine, module: &mut Module<'_>) -> Result<
     guard_local_memory(machine, module)
 }
 
-fn instructions<'m>(module: &'m Module<'_>) -> impl Iterator<Item = Instruction<'m>> {
-    module.functions().flat_map(|function| function.instructions())
-}
-
 fn atomics<'m>(module: &'m Module<'_>) -> Vec<Instruction<'m>> {
-    instructions(module).filter(|instruction| instruction.is_atomic()).collect()
+    module.instructions().filter(|instruction| instruction.is_atomic()).collect()
 }
 
 /// An atomic instruction on local memory is illegal, and ruins the context. No other thread can see
 /// that memory, so an operation that may meet it tests the address, and then uses plain ones.
 fn guard_local_memory(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
-    if !instructions(module).any(|instruction| instruction.opcode() == Opcode::Alloca) {
+    if !module.instructions().any(|instruction| instruction.opcode() == Opcode::Alloca) {
         return Ok(());
     }
     let mut plain = module.context().parse("")?;

@@ -1,4 +1,4 @@
-//! Connects a kernel to what its launch provides: the hidden argument and the driver's heap.
+//! Connects a kernel to its launch's hidden argument.
 
 use super::late_calls;
 use crate::{
@@ -8,27 +8,23 @@ use crate::{
 use ironwarp_abi::LaunchContext;
 use std::mem::offset_of;
 
+fn words(entry: Function<'_>) -> Vec<Value<'_>> {
+    let mut parameters = entry.parameters();
+    parameters.split_off(parameters.len() - LaunchContext::WORDS)
+}
+
 pub(crate) fn lower(entry: Function<'_>) -> Result<()> {
-    let parameters = entry.parameters();
-    let words = parameters[parameters.len() - LaunchContext::WORDS..].iter().enumerate();
-    let mut words: Vec<_> = words
-        .map(|(index, word)| Broadcast::new(entry, &format!("context{index}"), *word))
-        .collect();
+    let broadcast = |(index, word)| Broadcast::new(entry, &format!("context{index}"), word);
+    let mut words: Vec<_> = words(entry).into_iter().enumerate().map(broadcast).collect();
     for (call, [index]) in late_calls(entry.module(), "context_word")? {
         words[index as usize].replace(call);
-    }
-    for name in ["malloc", "free"] {
-        let late = entry.module().function(&format!("ironwarp.late.{name}"));
-        late.inspect(|function| function.set_name(name));
     }
     Ok(())
 }
 
 /// Whether the lowered entry reads the context's `output`.
 pub(crate) fn uses_output(entry: Function<'_>) -> bool {
-    let parameters = entry.parameters();
-    let first = parameters.len() - LaunchContext::WORDS;
-    !parameters[first + offset_of!(LaunchContext, output) / 8].users().is_empty()
+    !words(entry)[offset_of!(LaunchContext, output) / 8].users().is_empty()
 }
 
 /// A value that the entry has from its start, and that is the same in every thread.

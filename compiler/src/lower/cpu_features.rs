@@ -52,7 +52,7 @@ fn queries<'m>(module: &'m Module<'_>) -> Vec<Instruction<'m>> {
         let template = call.callee().and_then(Value::as_assembly);
         template.is_some_and(|template| template.split_whitespace().any(|word| word == "cpuid"))
     };
-    module.functions().flat_map(|function| function.instructions()).filter(is_query).collect()
+    module.instructions().filter(is_query).collect()
 }
 
 fn statics<'m>(module: &'m Module<'_>) -> impl Iterator<Item = Variable<'m>> {

@@ -91,7 +91,7 @@ pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Resu
 /// wrap, and miscompiles addresses built on its sign extension (llvm-project#204278). It runs in
 /// the back end, and does not look through `freeze`.
 fn hide_sign_flips(module: &Module<'_>) {
-    for instruction in module.functions().flat_map(|function| function.instructions()) {
+    for instruction in module.instructions() {
         if instruction.opcode() == Opcode::Xor
             && let Some(bits @ ..64) = instruction.ty().int_bits()
             && instruction.operands().any(|operand| operand.as_int() == Some(1 << (bits - 1)))

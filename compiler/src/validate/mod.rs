@@ -1,18 +1,17 @@
 //! Refuses what a GPU cannot do, before LLVM's back end meets it and ends the process.
 
 pub(crate) mod arguments;
-mod trace;
 
 use crate::{
     error::Refusal,
     find::Kernel,
     link::Findings,
     llvm::{Function, Value, Variable},
+    reach::Reach,
     symbol,
 };
-use ironwarp_abi::MAX_STATIC_SHARED_BYTES;
+use ironwarp_abi::{ForeignName, MAX_STATIC_SHARED_BYTES};
 use std::collections::HashSet;
-use trace::Reach;
 
 /// Something that a kernel does and a GPU cannot.
 pub(crate) struct Problem {
@@ -118,8 +117,9 @@ fn judge(value: Value<'_>, findings: &Findings) -> Option<Problem> {
             "use a portable version of that code, or build without `target-cpu` and `target-feature`",
         ));
     }
-    (!function.is_intrinsic() && !name.starts_with("ironwarp.late."))
-        .then(|| undefined("calls", &name, obstacle))
+    let is_defined_later =
+        name.starts_with("ironwarp.late.") || ForeignName::parse(&name).is_some();
+    (!function.is_intrinsic() && !is_defined_later).then(|| undefined("calls", &name, obstacle))
 }
 
 fn undefined(verb: &str, name: &str, obstacle: Option<&str>) -> Problem {
@@ -128,6 +128,13 @@ fn undefined(verb: &str, name: &str, obstacle: Option<&str>) -> Problem {
         Some(obstacle) => Problem::new(what, format!("mark it `#[inline]`; there is {obstacle}")),
         None => Problem::new(what, "do that on the host, and pass the result to the kernel"),
     }
+}
+
+pub(crate) fn two_signatures(symbol: &str) -> Problem {
+    Problem::new(
+        format!("calls the foreign function `{symbol}` with two different signatures"),
+        "declare it once",
+    )
 }
 
 pub(crate) fn shared_memory(bytes: usize) -> Option<Problem> {

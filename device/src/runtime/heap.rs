@@ -1,34 +1,127 @@
-//! The global allocator, on the driver's `malloc`.
+//! The heap's entry points, and the global allocator over them.
+//!
+//! The `NRT_*` functions keep their names and stay out of line, as C++ calls them through `nrt.cuh`.
+//! Rust calls them through [`nrt!`].
 
-use crate::gpu;
-use std::ptr;
+#![allow(non_snake_case)]
 
-/// What `malloc` gives. A stricter block is cut from a larger one, whose address stands before it.
-const MALLOC_ALIGN: usize = 16;
+use crate::{gpu, heap::Heap};
+use ironwarp_abi::{Counter, FaultRecord, Page};
+use ironwarp_sim::HeapAccess;
+use std::{
+    ptr,
+    sync::atomic::{
+        AtomicUsize,
+        Ordering::{Acquire, Relaxed, Release},
+        fence,
+    },
+};
+
+/// Calls an `NRT_*` function. On a GPU that goes through a stub, or rustc would inline it.
+macro_rules! nrt {
+    ($name:ident($($argument:expr),*)) => {
+        match crate::gpu::on_gpu() {
+            true => crate::gpu::$name($($argument),*),
+            false => crate::runtime::heap::$name($($argument),*),
+        }
+    };
+}
+
+pub(crate) use nrt;
+
+/// The start of a counted block, whose data follows.
+pub(crate) struct MemInfo {
+    pub(crate) references: AtomicUsize,
+    pub(crate) data: *mut u8,
+}
 
 #[inline]
-pub(super) unsafe fn alloc(size: usize, align: usize) -> *mut u8 {
-    if align <= MALLOC_ALIGN {
-        return gpu::malloc(size);
+pub(crate) fn NRT_Allocate_aligned(bytes: usize, align: usize) -> *mut u8 {
+    let Some(heap) = Heap::current().filter(|_| align.is_power_of_two()) else {
+        return ptr::null_mut();
+    };
+    let block = heap.allocate(bytes, align);
+    if !block.is_null() {
+        heap.count(Counter::Alloc);
     }
-    // A layout's size and alignment add up to no more than `usize::MAX`.
-    let whole = gpu::malloc(size.wrapping_add(align));
-    if whole.is_null() {
-        return whole;
-    }
-    let block = whole.map_addr(|address| (address | align.wrapping_sub(1)).wrapping_add(1));
-    // SAFETY: the block starts from 16 to `align` bytes into the whole.
-    unsafe { block.cast::<*mut u8>().sub(1).write(whole) };
     block
 }
 
 #[inline]
-pub(super) unsafe fn dealloc(block: *mut u8, _: usize, align: usize) {
-    if align <= MALLOC_ALIGN {
-        return gpu::free(block);
+pub(crate) fn NRT_Allocate(bytes: usize) -> *mut u8 {
+    nrt!(NRT_Allocate_aligned(bytes, Page::MIN_BLOCK_BYTES))
+}
+
+#[inline]
+pub(crate) unsafe fn NRT_Free(block: *mut u8) {
+    if let Some(heap) = Heap::current().filter(|_| !block.is_null()) {
+        heap.count(Counter::Free);
+        // SAFETY: the caller passes a block that it has finished with.
+        unsafe { heap.free(block) };
     }
-    // SAFETY: `alloc` made the block with this alignment.
-    gpu::free(unsafe { block.cast::<*mut u8>().sub(1).read() });
+}
+
+#[inline]
+pub(crate) fn NRT_MemInfo_alloc_aligned(bytes: usize, align: u32) -> *mut MemInfo {
+    let header = (align as usize).max(size_of::<MemInfo>());
+    let block = nrt!(NRT_Allocate_aligned(bytes.saturating_add(header), header));
+    if let Some(heap) = Heap::current().filter(|_| !block.is_null()) {
+        heap.count(Counter::ArrayAlloc);
+        let info = MemInfo { references: AtomicUsize::new(1), data: block.wrapping_add(header) };
+        // SAFETY: the block is ours, and starts with room for that.
+        unsafe { block.cast::<MemInfo>().write(info) };
+    }
+    block.cast()
+}
+
+#[inline]
+pub(crate) unsafe fn NRT_MemInfo_data_fast(info: *mut MemInfo) -> *mut u8 {
+    // SAFETY: the caller holds a reference.
+    unsafe { (*info).data }
+}
+
+#[inline]
+pub(crate) unsafe fn NRT_incref(info: *mut MemInfo) {
+    // SAFETY: the caller holds a reference, or passes null.
+    if let Some(info) = unsafe { info.as_ref() } {
+        info.references.fetch_add(1, Relaxed);
+    }
+}
+
+#[inline]
+pub(crate) unsafe fn NRT_decref(info: *mut MemInfo) {
+    let Some(heap) = Heap::current().filter(|_| !info.is_null()) else { return };
+    // SAFETY: the caller gives up a reference, and only the last one's subtraction sees 1.
+    unsafe {
+        if (*info).references.fetch_sub(1, Release) == 1 {
+            fence(Acquire);
+            heap.count(Counter::ArrayFree);
+            nrt!(NRT_Free(info.cast()));
+        }
+    }
+}
+
+/// The body of the kernel that follows each launch that allocates.
+#[inline]
+pub(super) unsafe fn reclaim(faults: *const FaultRecord, ticket: u64) {
+    let first = [gpu::block_x() as usize, gpu::thread_x() as usize];
+    let step = [gpu::grid_dim_x() as usize, gpu::block_dim_x() as usize];
+    // SAFETY: the host passes the record of a launch that has ended.
+    unsafe {
+        if (*faults).latest_failure.load(Relaxed) == ticket {
+            Heap::new(HeapAccess { heap: gpu::heap(), owner: ticket }).reclaim(first, step);
+        }
+    }
+}
+
+#[inline]
+pub(super) unsafe fn alloc(size: usize, align: usize) -> *mut u8 {
+    gpu::NRT_Allocate_aligned(size, align)
+}
+
+#[inline]
+pub(super) unsafe fn dealloc(block: *mut u8, _: usize, _: usize) {
+    gpu::NRT_Free(block);
 }
 
 #[inline]

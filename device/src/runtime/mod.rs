@@ -4,7 +4,8 @@
 
 mod builtins;
 mod faults;
-mod heap;
+pub(crate) mod grid;
+pub(crate) mod heap;
 mod messages;
 
 /// Mentions every function that the compiler may need, so that rustc puts it in the bitcode of a
@@ -25,7 +26,11 @@ pub fn anchor() {
             panic_bounds_check, panic_fmt, panic_nounwind_fmt, begin_panic, misaligned_pointer,
             null_pointer, handle_alloc_error, abort, cpu_feature, check_stack
         }
-        heap::{alloc, alloc_zeroed, dealloc, realloc}
+        grid::{leave_grid}
+        heap::{
+            alloc, alloc_zeroed, dealloc, realloc, reclaim, NRT_Allocate, NRT_Allocate_aligned,
+            NRT_Free, NRT_MemInfo_alloc_aligned, NRT_MemInfo_data_fast, NRT_incref, NRT_decref
+        }
         messages::{
             print, eprint, put, put_scalar, put_text, put_message, f32_Display, f32_Debug,
             f32_LowerExp, f32_UpperExp, f64_Display, f64_Debug, f64_LowerExp, f64_UpperExp

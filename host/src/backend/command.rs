@@ -1,7 +1,7 @@
 //! What a queue can be asked to do.
 
 use super::{Address, Function};
-use ironwarp_abi::{Geometry, RawArgument, Record};
+use ironwarp_abi::{Geometry, Param, RawArgument, Resources};
 use std::{borrow::Cow, mem::MaybeUninit, ptr};
 
 /// What a copy reads and writes.
@@ -17,21 +17,18 @@ pub(crate) enum Route {
 
 /// One operation.
 pub(crate) enum Command<'a> {
-    Copy {
-        route: Route,
-        bytes: usize,
-    },
-    Fill {
-        start: Address,
-        pattern: Cow<'a, [u8]>,
-        bytes: usize,
-    },
-    Launch {
-        record: &'static Record,
-        function: &'static dyn Function,
-        geometry: Geometry,
-        arguments: Cow<'a, [RawArgument]>,
-    },
+    Copy { route: Route, bytes: usize },
+    Fill { start: Address, pattern: Cow<'a, [u8]>, bytes: usize },
+    Launch(Call<'a>),
+}
+
+/// A launch.
+pub(crate) struct Call<'a> {
+    pub(crate) function: &'static Function,
+    pub(crate) geometry: Geometry,
+    pub(crate) params: Cow<'a, [Param]>,
+    /// One for each parameter.
+    pub(crate) arguments: Cow<'a, [RawArgument]>,
 }
 
 /// A command that owns a copy of what it was given by value.
@@ -48,15 +45,16 @@ unsafe impl Sync for Stored {}
 type Value = Vec<MaybeUninit<u8>>;
 
 impl Command<'_> {
-    pub(crate) fn defers_output(&self) -> bool {
-        matches!(self, Self::Launch { function, .. } if function.defers_output())
+    #[inline]
+    pub(crate) fn needs(&self) -> Resources {
+        if let Self::Launch(call) = self { call.function.needs } else { Resources::default() }
     }
 
     /// `None` if it uses ordinary host memory, which is only borrowed.
     ///
     /// # Safety
     ///
-    /// A launch's arguments must be fit for its record's parameters.
+    /// A launch's arguments must be fit for its parameters.
     pub(crate) unsafe fn store(self) -> Option<Stored> {
         let mut values = Vec::new();
         let command = match self {
@@ -67,9 +65,9 @@ impl Command<'_> {
             Self::Fill { start, pattern, bytes } => {
                 Command::Fill { start, pattern: pattern.into_owned().into(), bytes }
             }
-            Self::Launch { record, function, geometry, arguments } => {
+            Self::Launch(Call { function, geometry, params, arguments }) => {
                 let mut arguments = arguments.into_owned();
-                for (param, argument) in record.params.iter().zip(&mut arguments) {
+                for (param, argument) in params.iter().zip(&mut arguments) {
                     let room = values.push_mut(Value::with_capacity(param.size + param.align));
                     let padding = room.as_ptr().addr().wrapping_neg() % param.align;
                     let copy = room.as_mut_ptr().wrapping_add(padding).cast();
@@ -77,7 +75,8 @@ impl Command<'_> {
                     unsafe { ptr::copy_nonoverlapping(argument.data, copy, param.size) };
                     argument.data = copy;
                 }
-                Command::Launch { record, function, geometry, arguments: arguments.into() }
+                let (params, arguments) = (params.into_owned().into(), arguments.into());
+                Command::Launch(Call { function, geometry, params, arguments })
             }
         };
         Some(Stored { command, _values: values })

@@ -2,15 +2,16 @@
 
 mod command;
 pub(crate) mod cuda;
+mod function;
 pub(crate) mod sim;
 
-pub(crate) use command::{Command, Route, Stored};
+pub(crate) use command::{Call, Command, Route, Stored};
+pub(crate) use function::{Entry, Function, Kernel, LoadedModule};
 
 use crate::{
-    ComputeCapability, DeviceLimits, KernelFault, MemoryKind, Result, Uuid, images::Embedded,
+    ComputeCapability, DeviceLimits, KernelFault, MemoryKind, Result, Uuid, code::Assembler,
     stream::Ticket,
 };
-use ironwarp_abi::{Geometry, RawArgument, Record};
 use std::{any::Any, ffi::c_void, ops::RangeInclusive, sync::Arc};
 
 /// An address that a device can use. No two devices' are equal, and the simulator's are the host's.
@@ -75,7 +76,14 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// The stream must last as long as `owner`.
     unsafe fn adopt_queue(&'static self, raw: *mut c_void, owner: Owner) -> Result<Arc<dyn Queue>>;
 
-    fn load(&'static self, record: &'static Record, code: Embedded) -> Result<Box<dyn Function>>;
+    /// `None` if it has no use for machine code.
+    fn assembler(&self) -> Option<&dyn Assembler>;
+
+    /// `cubin` is what its assembler made, or empty if it has none.
+    fn load(&'static self, kernel: Kernel, cubin: &[u8]) -> Result<Function>;
+
+    /// `image` is a whole cubin or fatbin.
+    fn load_module(&'static self, image: &[u8]) -> Result<Box<dyn LoadedModule>>;
 }
 
 /// Whatever keeps another library's memory or stream alive.
@@ -154,19 +162,6 @@ pub(crate) trait Marker: Any + Send + Sync {
     fn seconds_since(&self, earlier: &dyn Marker) -> Result<f64>;
 }
 
-/// A kernel that is loaded on a device.
-pub(crate) trait Function: Any + Send + Sync {
-    fn max_block_threads(&self) -> u32;
-
-    fn max_shared_bytes(&self) -> u32;
-
-    /// The block size that keeps the most threads resident.
-    fn best_block_threads(&self, shared_bytes: u32) -> Result<u32>;
-
-    /// Whether what it prints waits for [`Launcher::flush_output`].
-    fn defers_output(&self) -> bool;
-}
-
 /// What one launcher has made of some commands, so that it can repeat them quickly.
 pub(crate) type Compiled = Option<Box<dyn Any + Send>>;
 
@@ -176,13 +171,7 @@ pub(crate) trait Launcher: Send {
     ///
     /// The arguments must be fit for the function's parameters, and their memory must stay so until
     /// the launch has run.
-    unsafe fn launch(
-        &mut self,
-        function: &'static dyn Function,
-        geometry: Geometry,
-        arguments: &[RawArgument],
-        ticket: Ticket,
-    ) -> Result<()>;
+    unsafe fn launch(&mut self, call: &Call<'_>, ticket: Ticket) -> Result<()>;
 
     /// Runs the commands in order, as one launch.
     ///

@@ -1,7 +1,9 @@
 //! Everything that can go wrong on the host.
 
+mod code;
 mod ipc;
 
+pub use code::CodeError;
 pub use ipc::IpcError;
 
 use crate::{Gpu, KernelFault};
@@ -146,6 +148,23 @@ pub enum Error {
     #[error("{0}")]
     Ipc(IpcError),
 
+    /// Code could not be compiled, linked or called.
+    #[error("{0}")]
+    Code(Box<CodeError>),
+
+    /// The heap's counters were read while they are switched off.
+    #[error("NRT stats are disabled. Call `nrt::enable_stats`, or set IRONWARP_NRT_STATS=1.")]
+    #[non_exhaustive]
+    StatsDisabled,
+
+    /// The heap cannot change its size, as a kernel has left blocks in it.
+    #[error("cannot resize the heap of {gpu}, as a kernel has left blocks allocated in it")]
+    #[non_exhaustive]
+    HeapInUse {
+        /// The device.
+        gpu: Gpu,
+    },
+
     /// The machine lacks a feature.
     #[error("there is no support for {what}")]
     #[non_exhaustive]
@@ -266,6 +285,8 @@ pub enum Limit {
     Threads,
     /// The bytes of dynamic shared memory.
     SharedBytes,
+    /// The blocks of a kernel that synchronises its grid, which must all run at once.
+    ResidentBlocks,
 }
 
 impl fmt::Display for Limit {
@@ -276,6 +297,9 @@ impl fmt::Display for Limit {
             Self::BlockThreads => f.write_str("the number of threads in a block"),
             Self::Threads => f.write_str("the number of threads"),
             Self::SharedBytes => f.write_str("the dynamic shared memory in bytes"),
+            Self::ResidentBlocks => {
+                f.write_str("the number of blocks, which must all run at once,")
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Gpu;
 use crate::{
     Error, Result, backend, note,
-    settings::{BackendChoice, Settings},
+    settings::{self, BackendChoice},
 };
 use std::{cell::Cell, ops::Deref, slice, sync::LazyLock};
 
@@ -30,9 +30,24 @@ pub fn gpu(ordinal: usize) -> Result<Gpu> {
     gpus.get(ordinal).copied().ok_or(Error::NoSuchDevice { ordinal, count: gpus.len() })
 }
 
+/// One more device, which the simulator plays even on a machine with a GPU. It is not in [`gpus`].
+///
+/// Its buffers and a real GPU's cannot be copied to each other, other than through the host.
+pub fn simulator() -> Result<Gpu> {
+    static SIMULATOR: LazyLock<Result<Gpu>> = LazyLock::new(|| {
+        Ok(Gpu::new(gpus()?.len(), backend::sim::device(u8::MAX, None), settings::get()?))
+    });
+    SIMULATOR.clone()
+}
+
 fn discover() -> Result<Gpus> {
-    let settings = Settings::from_environment()?;
-    let simulated = || backend::sim::devices(settings.simulated_gpus);
+    let settings = settings::get()?;
+    let simulated = || {
+        let mut targets = settings.simulated_targets.iter().copied().cycle();
+        (0..settings.simulated_gpus)
+            .map(|number| backend::sim::device(number, targets.next()))
+            .collect()
+    };
     let backends = match settings.backend {
         Some(BackendChoice::Simulator) => simulated(),
         Some(BackendChoice::Cuda) => backend::cuda::devices(settings.contexts_per_gpu)?,
@@ -44,7 +59,8 @@ fn discover() -> Result<Gpus> {
             found => found?,
         },
     };
-    let devices = backends.into_iter().enumerate().map(|(ordinal, it)| Gpu::new(ordinal, it));
+    let devices =
+        backends.into_iter().enumerate().map(|(ordinal, it)| Gpu::new(ordinal, it, settings));
     Ok(Gpus(devices.collect::<Vec<_>>().leak()))
 }
 

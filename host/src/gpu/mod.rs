@@ -1,26 +1,17 @@
 //! The devices.
 
 mod description;
+mod kernels;
 mod list;
 
 pub use description::{DeviceLimits, MemoryUsage, Uuid};
 pub use ironwarp_abi::ComputeCapability;
-pub use list::{Gpus, gpu, gpus};
+pub use kernels::{cache_stats, recompile};
+pub use list::{Gpus, gpu, gpus, simulator};
 
-use crate::{
-    Result,
-    backend::{Backend, Function},
-    images,
-    memory::Pool,
-};
-use ironwarp_abi::Record;
-use std::{
-    any::TypeId,
-    cell::Cell,
-    collections::BTreeMap,
-    fmt, ptr,
-    sync::{PoisonError, RwLock},
-};
+use crate::{Result, backend::Backend, memory::Pool, nrt::Heap, settings::Settings};
+use kernels::Kernels;
+use std::{fmt, ptr};
 
 /// One device: a GPU, or one that the simulator plays.
 #[derive(Clone, Copy)]
@@ -30,17 +21,19 @@ pub struct Gpu(&'static Device);
 struct Device {
     ordinal: usize,
     backend: Box<dyn Backend>,
-    functions: RwLock<BTreeMap<TypeId, &'static dyn Function>>,
+    kernels: Kernels,
     pool: Pool,
+    heap: Heap,
 }
 
 impl Gpu {
-    fn new(ordinal: usize, backend: Box<dyn Backend>) -> Self {
+    fn new(ordinal: usize, backend: Box<dyn Backend>, settings: &Settings) -> Self {
+        let (kernels, heap) = (Kernels::default(), Heap::new(settings));
         let pool = Pool::new(backend.properties().cache_bytes);
-        Self(Box::leak(Box::new(Device { ordinal, backend, functions: RwLock::default(), pool })))
+        Self(Box::leak(Box::new(Device { ordinal, backend, kernels, pool, heap })))
     }
 
-    /// Its index in [`gpus`].
+    /// Its index in [`gpus`]. That of [`simulator`] is the length of that list.
     pub fn ordinal(&self) -> usize {
         self.0.ordinal
     }
@@ -116,35 +109,8 @@ impl Gpu {
         &*self.0.backend
     }
 
-    /// The kernel's code on this device, loaded when it is first needed.
-    #[inline]
-    pub(crate) fn function(self, record: &'static Record) -> Result<&'static dyn Function> {
-        type Recent = Option<(Gpu, &'static Record, &'static dyn Function)>;
-        thread_local! {
-            /// It spares a launch the shared map's lock.
-            static RECENT: [Cell<Recent>; 31] = const { [const { Cell::new(None) }; 31] };
-        }
-        let slot = (ptr::from_ref(record).addr() / 8 + self.ordinal()) % 31;
-        match RECENT.with(|recent| recent[slot].get()) {
-            Some((gpu, known, function)) if gpu == self && ptr::eq(known, record) => Ok(function),
-            _ => self.load(record).inspect(|&function| {
-                RECENT.with(|recent| recent[slot].set(Some((self, record, function))));
-            }),
-        }
-    }
-
-    #[cold]
-    fn load(self, record: &'static Record) -> Result<&'static dyn Function> {
-        let functions = &self.0.functions;
-        if let Some(&function) =
-            functions.read().unwrap_or_else(PoisonError::into_inner).get(&record.id)
-        {
-            return Ok(function);
-        }
-        let code = images::find(record)?;
-        let loaded = self.with_room(|| self.backend().load(record, code))?;
-        let mut functions = functions.write().unwrap_or_else(PoisonError::into_inner);
-        Ok(*functions.entry(record.id).or_insert_with(|| Box::leak(loaded)))
+    pub(crate) fn heap(self) -> &'static Heap {
+        &self.0.heap
     }
 }
 

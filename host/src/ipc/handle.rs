@@ -8,6 +8,7 @@ use super::{
 use crate::{
     DeviceBuffer, Gpu, IpcError, Result, Uuid, gpus, graph,
     memory::{Mode, Share, Span, element},
+    simulator,
 };
 use ironwarp_device::Element;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -121,7 +122,7 @@ impl<T: Element> IpcHandle<T> {
         if exporter.has_gone(us) {
             return Err(IpcError::ExporterGone.into());
         }
-        let found = gpus()?.into_iter().find(|gpu| gpu.uuid() == *uuid);
+        let found = gpus()?.into_iter().chain([simulator()?]).find(|gpu| gpu.uuid() == *uuid);
         Ok(found.ok_or(IpcError::NoDevice { uuid: *uuid })?)
     }
 

@@ -8,6 +8,7 @@ use ironwarp_device::Element;
 use std::{marker::PhantomData, ptr};
 
 /// One argument of a launch.
+#[derive(Clone, Copy)]
 pub struct Argument<'a> {
     pub(super) payload: Payload<'a>,
     /// The value or the extents. `None` stands for the region's length.

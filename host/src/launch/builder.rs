@@ -1,8 +1,11 @@
 //! The settings of a launch. Nothing is checked until the launch itself.
 
-use crate::Stream;
+use crate::{
+    Gpu, Result, Stream,
+    stream::{self, Lane},
+};
 use ironwarp_abi::Dim3;
-use std::{marker::PhantomData, ops::Deref};
+use std::{ops::Deref, sync::Arc};
 
 mod sealed {
     pub trait Count {
@@ -75,27 +78,40 @@ pub(super) enum Size {
 /// A launch's settings.
 pub struct Config {
     pub(super) size: Size,
-    pub(super) stream: Option<Stream>,
+    stream: Option<Stream>,
     pub(super) shared_bytes: i128,
+}
+
+impl Config {
+    fn new(size: Size) -> Self {
+        Self { size, stream: None, shared_bytes: 0 }
+    }
+
+    pub(super) fn one_block(threads: impl Dims, shared_bytes: impl Count) -> Self {
+        let size = Size::Given { grid: [1; 3], block: threads.axes() };
+        Self { size, stream: None, shared_bytes: shared_bytes.widen() }
+    }
+
+    /// This thread's lane on the launch's stream.
+    #[inline]
+    pub(super) fn lane(&self) -> Result<Arc<Lane>> {
+        match &self.stream {
+            Some(stream) => Ok(stream.lane()),
+            None => stream::default_lane(Gpu::current()?),
+        }
+    }
 }
 
 /// The type that `#[kernel]` makes of a function. It holds the settings so that it can have the
 /// `launch` method, whose signature is the kernel's own.
 pub trait Kernel {
-    /// A launch with these settings.
-    fn configured(config: Config) -> Self;
     /// The settings.
-    fn into_config(self) -> Config;
+    fn config(&mut self) -> &mut Config;
 }
 
 /// A launch of kernel `K` that still needs its block size.
 #[must_use = "give it a block size, then launch it"]
-pub struct Grid<K> {
-    blocks: [i128; 3],
-    stream: Option<Stream>,
-    shared_bytes: i128,
-    kernel: PhantomData<K>,
-}
+pub struct Grid<K>(K);
 
 /// A launch of kernel `K` that is ready. It derefs to `K`, which has the `launch` method, and can be
 /// used any number of times.
@@ -103,43 +119,46 @@ pub struct Grid<K> {
 pub struct Launch<K>(K);
 
 /// Starts a launch with a grid of `blocks`.
-pub fn grid<K>(blocks: impl Dims) -> Grid<K> {
-    Grid { blocks: blocks.axes(), stream: None, shared_bytes: 0, kernel: PhantomData }
+pub fn grid<K>(blocks: impl Dims, kernel: impl FnOnce(Config) -> K) -> Grid<K> {
+    Grid(kernel(Config::new(Size::Given { grid: blocks.axes(), block: [1; 3] })))
 }
 
 /// Starts a launch of at least `threads` threads.
-pub fn forall<K: Kernel>(threads: impl Count) -> Launch<K> {
-    let size = Size::Forall { threads: threads.widen() };
-    Launch(K::configured(Config { size, stream: None, shared_bytes: 0 }))
+pub fn forall<K>(threads: impl Count, kernel: impl FnOnce(Config) -> K) -> Launch<K> {
+    Launch(kernel(Config::new(Size::Forall { threads: threads.widen() })))
 }
 
 impl<K: Kernel> Grid<K> {
     /// Sets the threads in each block.
-    pub fn block(self, threads: impl Dims) -> Launch<K> {
-        let size = Size::Given { grid: self.blocks, block: threads.axes() };
-        Launch(K::configured(Config { size, stream: self.stream, shared_bytes: self.shared_bytes }))
+    pub fn block(mut self, threads: impl Dims) -> Launch<K> {
+        if let Size::Given { block, .. } = &mut self.0.config().size {
+            *block = threads.axes();
+        }
+        Launch(self.0)
     }
 
     /// See [`Launch::stream`].
     pub fn stream(self, stream: &Stream) -> Self {
-        Self { stream: Some(stream.share()), ..self }
+        Self(Launch(self.0).stream(stream).0)
     }
 
     /// See [`Launch::shared_bytes`].
     pub fn shared_bytes(self, bytes: impl Count) -> Self {
-        Self { shared_bytes: bytes.widen(), ..self }
+        Self(Launch(self.0).shared_bytes(bytes).0)
     }
 }
 
 impl<K: Kernel> Launch<K> {
     /// Launches on `stream` and its device, rather than on this thread's default stream.
-    pub fn stream(self, stream: &Stream) -> Self {
-        Self(K::configured(Config { stream: Some(stream.share()), ..self.0.into_config() }))
+    pub fn stream(mut self, stream: &Stream) -> Self {
+        self.0.config().stream = Some(stream.share());
+        self
     }
 
     /// Sets the size of each block's `shared!([T])` region.
-    pub fn shared_bytes(self, bytes: impl Count) -> Self {
-        Self(K::configured(Config { shared_bytes: bytes.widen(), ..self.0.into_config() }))
+    pub fn shared_bytes(mut self, bytes: impl Count) -> Self {
+        self.0.config().shared_bytes = bytes.widen();
+        self
     }
 }
 

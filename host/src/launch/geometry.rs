@@ -9,12 +9,12 @@ use ironwarp_abi::{Dim3, Geometry, MAX_THREADS};
 /// An empty grid is an error if the kernel `has_output` elements, as no thread would get them.
 #[inline]
 pub(super) fn resolve(
-    kernel: &'static str,
     config: &Config,
     limits: &DeviceLimits,
-    function: &dyn Function,
+    function: &Function,
     has_output: bool,
 ) -> Result<Option<Geometry>> {
+    let kernel = function.name;
     let within = |what, requested: i128, min: u64, max: u64| match u64::try_from(requested) {
         Ok(value) if min <= value && value <= max => Ok(value),
         _ => Err(Breach { what, requested, min, max }),
@@ -28,7 +28,7 @@ pub(super) fn resolve(
         |Breach { what, requested, min, max }| Error::Limit { kernel, what, requested, min, max };
 
     let shared_bytes =
-        within(Limit::SharedBytes, config.shared_bytes, 0, function.max_shared_bytes().into())
+        within(Limit::SharedBytes, config.shared_bytes, 0, function.max_shared_bytes.into())
             .map_err(refuse)? as u32;
     let (grid, block) = match config.size {
         Size::Given { grid, block } => (
@@ -36,17 +36,21 @@ pub(super) fn resolve(
             axes(Limit::BlockAxis, block, 1, limits.block).map_err(refuse)?,
         ),
         Size::Forall { threads } => {
-            let block = function.best_block_threads(shared_bytes)?;
+            let block = function.entry.best_block_threads(shared_bytes)?;
             let most = u64::from(limits.grid[0]) * u64::from(block);
             let threads = within(Limit::Threads, threads, 0, most).map_err(refuse)?;
             ([threads.div_ceil(block.into()) as u32, 1, 1].into(), [block, 1, 1].into())
         }
     };
-    let most = function.max_block_threads().into();
+    let most = function.max_block_threads.into();
     let block_threads =
         within(Limit::BlockThreads, volume(block).into(), 1, most).map_err(refuse)?;
     let threads = i128::from(volume(grid)) * i128::from(block_threads);
     let threads = within(Limit::Threads, threads, 0, MAX_THREADS).map_err(refuse)?;
+    if function.needs.is_cooperative {
+        let most = function.entry.resident_blocks(block_threads as u32, shared_bytes)?;
+        within(Limit::ResidentBlocks, volume(grid).into(), 0, most.into()).map_err(refuse)?;
+    }
     Ok((threads != 0).then_some(Geometry { grid, block, shared_bytes }))
 }
 

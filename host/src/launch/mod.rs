@@ -2,19 +2,21 @@
 
 mod argument;
 mod builder;
+mod foreign;
 mod geometry;
 
 pub use argument::{Argument, Pointer, PointerMut};
 pub use builder::{Config, Count, Dims, Grid, Kernel, Launch, forall, grid};
+pub use foreign::{ForeignArgument, ForeignKernel, ForeignLaunch, Module};
 
 use crate::{
     Error, Gpu, MemoryKind, Result,
-    backend::Command,
+    backend::{Call, Command, Function},
     memory::{self, Allocation, Mode, Place, Region, Span, transfer},
-    stream::{self, Lane},
+    stream::Lane,
 };
 use argument::Payload;
-use ironwarp_abi::{Access, RawArgument, Record};
+use ironwarp_abi::{Access, Param, RawArgument, Record};
 use smallvec::SmallVec;
 use std::{ptr, sync::Arc};
 
@@ -45,25 +47,46 @@ pub unsafe fn launch(
     config: &Config,
     arguments: &[Argument<'_>],
 ) -> Result<()> {
-    let lane = match &config.stream {
-        Some(stream) => stream.lane(),
-        None => stream::default_lane(Gpu::current()?)?,
-    };
-    let function = lane.gpu.function(record)?;
-    let mut parameters = record.params.iter().zip(arguments);
+    let lane = config.lane()?;
+    // SAFETY: the caller's promise.
+    unsafe { queue(&lane, lane.gpu.function(record)?, record.params, config, arguments) }
+}
+
+/// The most blocks of this size that the current device can run at once.
+pub fn max_resident_blocks(
+    record: &'static Record,
+    block: impl Dims,
+    shared_bytes: impl Count,
+) -> Result<u32> {
+    let (gpu, config) = (Gpu::current()?, Config::one_block(block, shared_bytes));
+    let function = gpu.function(record)?;
+    let geometry = geometry::resolve(&config, &gpu.limits(), function, false)?;
+    geometry.map_or(Ok(0), |it| function.entry.resident_blocks(it.block_threads(), it.shared_bytes))
+}
+
+/// # Safety
+///
+/// As for [`launch`]. The function must be of the lane's device, and have these parameters.
+unsafe fn queue(
+    lane: &Arc<Lane>,
+    function: &'static Function,
+    params: &[Param],
+    config: &Config,
+    arguments: &[Argument<'_>],
+) -> Result<()> {
+    let mut parameters = params.iter().zip(arguments);
     let has_output =
         parameters.any(|(param, it)| param.access == Access::Exclusive && !it.is_empty());
     let limits = &lane.gpu.backend().properties().limits;
-    let Some(geometry) = geometry::resolve(record.name, config, limits, function, has_output)?
-    else {
+    let Some(geometry) = geometry::resolve(config, limits, function, has_output)? else {
         return Ok(());
     };
 
     let staged = if arguments.iter().all(Argument::is_plain) {
         Vec::new()
     } else {
-        check_overlap(record, arguments)?;
-        stage(&lane, arguments)?
+        check_overlap(params, arguments)?;
+        stage(lane, arguments)?
     };
     let mut copies = staged.iter().map(|staged| staged.copy.span());
     let mut spans = SmallVec::<[(Span<'_>, Mode); INLINE_ARGUMENTS]>::new();
@@ -83,21 +106,26 @@ pub unsafe fn launch(
         };
         raw.push(RawArgument { address, data: argument.data() });
     }
-    let command = Command::Launch { record, function, geometry, arguments: raw[..].into() };
+    let command = Command::Launch(Call {
+        function,
+        geometry,
+        params: params.into(),
+        arguments: raw[..].into(),
+    });
     // SAFETY: the caller's promise.
-    unsafe { memory::submit(&lane, &spans, command) }?;
+    unsafe { memory::submit(lane, &spans, command) }?;
 
     for staged in staged.iter().filter(|staged| staged.mode == Mode::Write) {
         // SAFETY: the original is borrowed mutably.
-        unsafe { transfer::copy(&lane, staged.region(), staged.original) }?;
+        unsafe { transfer::copy(lane, staged.region(), staged.original) }?;
     }
     Ok(())
 }
 
 /// Borrows rule overlap out, except where memory has been reached by its address.
 #[inline(never)]
-fn check_overlap(record: &Record, arguments: &[Argument<'_>]) -> Result<()> {
-    let spans = record.params.iter().zip(arguments).enumerate().filter_map(|(i, (param, it))| {
+fn check_overlap(params: &[Param], arguments: &[Argument<'_>]) -> Result<()> {
+    let spans = params.iter().zip(arguments).enumerate().filter_map(|(i, (param, it))| {
         let Payload::Elements(region, mode) = it.payload else { return None };
         let (Place::Device(span) | Place::Pinned(span)) = region.place else { return None };
         Some((i, param.name, span, mode))

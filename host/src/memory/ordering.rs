@@ -257,13 +257,18 @@ pub(crate) unsafe fn submit(
     spans: &[(Span<'_>, Mode)],
     command: Command<'_>,
 ) -> Result<()> {
-    let is_launch = matches!(command, Command::Launch { .. });
+    let is_launch = matches!(command, Command::Launch(_));
     // A copy between two devices may be queued on either.
     let is_at_one_end = |(span, _): &(Span<'_>, Mode)| {
         (span.allocation.gpu, span.allocation.kind) == (lane.gpu, MemoryKind::Device)
     };
     for (Span { allocation, .. }, mode) in spans {
-        if !allocation.is_usable_on(lane.gpu) && (is_launch || !spans.iter().any(is_at_one_end)) {
+        let is_copied_between_peers = || {
+            !is_launch
+                && allocation.gpu.is_simulated() == lane.gpu.is_simulated()
+                && spans.iter().any(is_at_one_end)
+        };
+        if !allocation.is_usable_on(lane.gpu) && !is_copied_between_peers() {
             let (expected, found) = (lane.gpu, allocation.gpu);
             return Err(Error::WrongDevice { what: "a buffer", expected, found });
         }

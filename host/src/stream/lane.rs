@@ -7,6 +7,7 @@ use crate::{
     backend::{Command, Compiled, Launcher, Queue, Stored},
     lock, note,
 };
+use ironwarp_abi::Resources;
 use std::{
     ffi::c_int,
     ops::RangeInclusive,
@@ -64,6 +65,14 @@ fn current_thread() -> ThreadId {
     ID.with(|id| *id)
 }
 
+impl Ticket {
+    /// Greater than any before it.
+    pub(crate) fn next() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 impl Lane {
     /// A lane for the calling thread.
     pub(crate) fn new(gpu: Gpu, queue: Arc<dyn Queue>) -> Arc<Self> {
@@ -94,18 +103,15 @@ impl Lane {
     /// The command must be safe to run, at any time until it has.
     #[inline]
     pub(crate) unsafe fn run(&self, command: &Command<'_>) -> Result<()> {
-        self.expect_output_of(command);
         // SAFETY: the caller's promise.
-        self.submit(|ticket| unsafe {
+        self.submit(command.needs(), |ticket| unsafe {
             match *command {
                 Command::Copy { bytes: 0, .. } | Command::Fill { bytes: 0, .. } => Ok(()),
                 Command::Copy { route, bytes } => self.queue.copy(route, bytes),
                 Command::Fill { start, ref pattern, bytes } => {
                     self.queue.fill(start, pattern, bytes)
                 }
-                Command::Launch { function, geometry, ref arguments, .. } => {
-                    self.with_launcher(|it| it.launch(function, geometry, arguments, ticket))
-                }
+                Command::Launch(ref call) => self.with_launcher(|it| it.launch(call, ticket)),
             }
         })
     }
@@ -116,22 +122,20 @@ impl Lane {
     ///
     /// As for [`Launcher::replay`].
     pub(crate) unsafe fn replay(&self, commands: &[Stored], compiled: &mut Compiled) -> Result<()> {
-        commands.iter().for_each(|stored| self.expect_output_of(&stored.command));
-        self.submit(|ticket| {
+        let needs = commands.iter().map(|stored| stored.command.needs());
+        self.submit(needs.fold(Resources::default(), Resources::max), |ticket| {
             // SAFETY: the caller's promise.
             self.with_launcher(|it| unsafe { it.replay(commands, compiled, ticket) })
         })
     }
 
-    fn expect_output_of(&self, command: &Command<'_>) {
-        if command.defers_output() {
+    #[inline]
+    fn submit(&self, needs: Resources, enqueue: impl FnOnce(Ticket) -> Result<()>) -> Result<()> {
+        if needs.prints {
             self.defers_output.store(true, Ordering::Release);
         }
-    }
-
-    fn submit(&self, enqueue: impl FnOnce(Ticket) -> Result<()>) -> Result<()> {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        let ticket = Ticket(NEXT.fetch_add(1, Ordering::Relaxed));
+        let _admitted = needs.uses_heap.then(|| self.gpu.heap().admit(&self.queue));
+        let ticket = Ticket::next();
         // One that fails may have queued a part of its work, which a wait must still cover.
         let outcome = enqueue(ticket);
         self.submitted.store(ticket.0, Ordering::Release);

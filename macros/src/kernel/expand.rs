@@ -42,12 +42,8 @@ impl Kernel {
 
             #(#on_all)*
             impl #unbounded ::ironwarp::__private::Kernel for #name #arguments {
-                fn configured(config: ::ironwarp::__private::Config) -> Self {
-                    Self { config, types: ::core::marker::PhantomData }
-                }
-
-                fn into_config(self) -> ::ironwarp::__private::Config {
-                    self.config
+                fn config(&mut self) -> &mut ::ironwarp::__private::Config {
+                    &mut self.config
                 }
             }
 
@@ -106,17 +102,38 @@ impl Kernel {
         quote! {
             /// Starts a launch with a grid of this many blocks.
             #vis fn grid(blocks: impl ::ironwarp::Dims) -> ::ironwarp::Grid<Self> {
-                ::ironwarp::__private::grid(blocks)
+                ::ironwarp::__private::grid(blocks, |config| Self { config, types: ::core::marker::PhantomData })
             }
 
             /// Starts a launch with at least this many threads, in blocks that fill the device best.
             #vis fn forall(threads: impl ::ironwarp::Count) -> ::ironwarp::Launch<Self> {
-                ::ironwarp::__private::forall(threads)
+                ::ironwarp::__private::forall(threads, |config| Self { config, types: ::core::marker::PhantomData })
             }
 
             /// The kernel's embedded PTX.
             #vis fn ptx() -> ::ironwarp::Result<&'static str> {
                 ::ironwarp::__private::ptx(Self::__ironwarp_record())
+            }
+
+            /// The most blocks of this size that the current device can run at once, and so the largest
+            /// grid for a kernel that calls `thread::sync_grid`.
+            #vis fn max_resident_blocks(
+                block: impl ::ironwarp::Dims,
+                shared_bytes: impl ::ironwarp::Count,
+            ) -> ::ironwarp::Result<u32> {
+                ::ironwarp::__private::max_resident_blocks(Self::__ironwarp_record(), block, shared_bytes)
+            }
+
+            /// How often the current device has found this kernel, with any generic arguments, in the
+            /// cache of machine code.
+            #vis fn cache_stats() -> ::ironwarp::Result<::ironwarp::cache::Stats> {
+                ::ironwarp::__private::cache_stats(Self::__ironwarp_record())
+            }
+
+            /// Compiles and links the kernel afresh for the current device. The result replaces its
+            /// entry in the cache, and is what later launches run.
+            #vis fn recompile() -> ::ironwarp::Result<()> {
+                ::ironwarp::__private::recompile(Self::__ironwarp_record())
             }
 
             /// Queues the kernel. It waits only if an argument is in host memory.

@@ -15,6 +15,7 @@ pub(super) struct Options {
     max_registers: Option<Expr>,
     stack_bytes: Option<Expr>,
     fma: Option<Expr>,
+    cache: Option<Expr>,
 }
 
 impl Options {
@@ -26,9 +27,11 @@ impl Options {
                 "max_registers" => &mut options.max_registers,
                 "stack_bytes" => &mut options.stack_bytes,
                 "fma" => &mut options.fma,
+                "cache" => &mut options.cache,
                 _ => {
-                    return Err(meta
-                        .error("expected `max_threads`, `max_registers`, `stack_bytes` or `fma`"));
+                    return Err(meta.error(
+                        "expected `max_threads`, `max_registers`, `stack_bytes`, `fma` or `cache`",
+                    ));
                 }
             };
             match option.replace(meta.value()?.parse()?) {
@@ -62,13 +65,15 @@ impl ToTokens for Options {
         let default_stack = syn::parse_quote!(#DEFAULT_STACK_BYTES);
         let stack_bytes = self.stack_bytes.as_ref().or(Some(&default_stack));
         let stack_bytes = limit("stack_bytes", stack_bytes, 0, MAX_STACK_BYTES);
-        let fma = self.fma.as_ref().map_or(quote!(true), Expr::to_token_stream);
+        let [fma, cache] = [&self.fma, &self.cache]
+            .map(|it| it.as_ref().map_or(quote!(true), Expr::to_token_stream));
         tokens.extend(quote! {
             ::ironwarp::__private::abi::Options {
                 max_threads: #max_threads,
                 max_registers: #max_registers,
                 stack_bytes: #stack_bytes,
                 fma: #fma,
+                cache: #cache,
             }
         });
     }

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     FaultKind, KernelFault, Location, Result,
     backend::{Address, Queue, Route},
-    lock, message,
+    fault, lock, message,
     stream::Ticket,
 };
 use cudarc::driver::sys;
@@ -40,6 +40,7 @@ impl FaultChannel {
             let contents = FaultRecord {
                 latest_failure: AtomicU64::new(0),
                 report: mapped as *mut FaultReport,
+                grid_barrier: AtomicU64::new(0),
             };
             let route =
                 Route::Upload { from: (&raw const contents).cast(), to: Address(record as usize) };
@@ -57,9 +58,18 @@ impl FaultChannel {
 
     /// Queues what lets a launch with any ticket claim the record again.
     pub(super) fn forget_latest(&self, queue: &CudaQueue) -> Result<()> {
-        let latest = Address(self.record as usize).offset(offset_of!(FaultRecord, latest_failure));
+        self.zero_word(queue, offset_of!(FaultRecord, latest_failure))
+    }
+
+    pub(super) fn reset_grid_barrier(&self, queue: &CudaQueue) -> Result<()> {
+        self.zero_word(queue, offset_of!(FaultRecord, grid_barrier))
+    }
+
+    fn zero_word(&self, queue: &CudaQueue, offset: usize) -> Result<()> {
         // SAFETY: the record is never freed.
-        unsafe { queue.fill(latest, &[0; 4], size_of::<u64>()) }
+        unsafe {
+            queue.fill(Address(self.record as usize).offset(offset), &[0; 4], size_of::<u64>())
+        }
     }
 
     /// Call it only while no launch is running.
@@ -114,9 +124,7 @@ impl FaultChannel {
                     format!("its recursion overflowed {bytes} bytes of stack; {advice}"),
                 )
             }
-            Some(abi::FaultKind::OutOfHeap) => {
-                (FaultKind::OutOfMemory, format!("the device's heap has no room for {first} bytes"))
-            }
+            Some(abi::FaultKind::OutOfHeap) => fault::out_of_heap(first),
             Some(abi::FaultKind::CpuFeature) => {
                 (FaultKind::Abort, "it used a CPU feature that detection had denied".into())
             }

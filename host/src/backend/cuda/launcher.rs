@@ -1,19 +1,19 @@
 //! Launches on a CUDA stream.
 
 use super::{
-    faults::FaultChannel, function::CudaFunction, graph::Executable, output::OutputLog,
+    faults::FaultChannel, function::CudaEntry, graph::Executable, output::OutputLog,
     queue::CudaQueue,
 };
 use crate::{
     KernelFault, Result,
-    backend::{Command, Compiled, Function, Launcher, Queue, Stored, downcast},
+    backend::{Call, Command, Compiled, Launcher, Queue, Stored, downcast},
     lock,
     stream::Ticket,
 };
-use ironwarp_abi::{Access, Geometry, LaunchContext, RawArgument};
+use ironwarp_abi::{Access, Geometry, LaunchContext};
 use std::{ops::RangeInclusive, sync::Arc};
 
-/// A graph's arguments are fixed, so its launches count from here in every replay. No ticket does.
+/// A graph's arguments are fixed, so a launch has the same ticket in every replay, with this bit.
 const IN_A_GRAPH: u64 = 1 << 63;
 
 pub(super) struct CudaLauncher {
@@ -41,27 +41,12 @@ impl CudaLauncher {
     /// # Safety
     ///
     /// As for [`Launcher::launch`]. If the function prints, there must be a log.
-    unsafe fn launch_on(
-        &self,
-        queue: &CudaQueue,
-        function: &CudaFunction,
-        geometry: Geometry,
-        arguments: &[RawArgument],
-        ticket: u64,
-    ) -> Result<()> {
-        let Geometry { grid, block, .. } = geometry;
-        let context = LaunchContext {
-            output: self.output.as_ref().map_or(0, |log| log.address().0 as u64),
-            threads: geometry.threads(),
-            is_flat: ([grid.y, grid.z, block.y, block.z] == [1; 4]).into(),
-            faults: self.faults.address(),
-            ticket,
-            kernel: function.number,
-        };
-        let mut parameters = function.parameters();
+    unsafe fn launch_on(&self, queue: &CudaQueue, call: &Call<'_>, ticket: u64) -> Result<()> {
+        let (entry, geometry) = (downcast::<CudaEntry>(&*call.function.entry), call.geometry);
+        let mut parameters = entry.parameters();
         // SAFETY: the caller's promise, and these are the entry's parameters.
         unsafe {
-            for (param, argument) in function.record.params.iter().zip(arguments) {
+            for (param, argument) in call.params.iter().zip(&*call.arguments) {
                 if param.access != Access::Value {
                     parameters.push(&raw const argument.address);
                 }
@@ -69,9 +54,28 @@ impl CudaLauncher {
                     parameters.push(argument.data);
                 }
             }
-            let words = (&raw const context).cast::<u64>();
-            (0..LaunchContext::WORDS).for_each(|word| parameters.push(words.add(word)));
-            function.launch(queue, geometry, &mut parameters)
+            let Some(hidden) = &entry.hidden else {
+                return entry.launch(queue, geometry, &mut parameters);
+            };
+            let context = self.context(geometry, hidden.number, ticket);
+            parameters.push_words(&context);
+            if call.function.needs.is_cooperative {
+                self.faults.reset_grid_barrier(queue)?;
+            }
+            entry.launch(queue, geometry, &mut parameters)?;
+            hidden.reclaim(queue, context.faults, ticket)
+        }
+    }
+
+    fn context(&self, geometry: Geometry, kernel: u64, ticket: u64) -> LaunchContext {
+        let Geometry { grid, block, .. } = geometry;
+        LaunchContext {
+            output: self.output.as_ref().map_or(0, |log| log.address().0 as u64),
+            threads: geometry.threads(),
+            is_flat: ([grid.y, grid.z, block.y, block.z] == [1; 4]).into(),
+            faults: self.faults.address(),
+            ticket,
+            kernel,
         }
     }
 
@@ -81,14 +85,14 @@ impl CudaLauncher {
     unsafe fn compile(&self, commands: &[Stored]) -> Result<Executable> {
         // SAFETY: the caller's promise.
         Executable::capture(self.queue.device, |queue| unsafe {
-            for (stored, ticket) in commands.iter().zip(IN_A_GRAPH..) {
+            for stored in commands {
                 match stored.command {
                     Command::Copy { route, bytes } => queue.copy(route, bytes),
                     Command::Fill { start, ref pattern, bytes } => {
                         queue.fill(start, pattern, bytes)
                     }
-                    Command::Launch { function, geometry, ref arguments, .. } => {
-                        self.launch_on(queue, downcast(function), geometry, arguments, ticket)
+                    Command::Launch(ref call) => {
+                        self.launch_on(queue, call, IN_A_GRAPH | Ticket::next().0)
                     }
                 }?;
             }
@@ -98,19 +102,12 @@ impl CudaLauncher {
 }
 
 impl Launcher for CudaLauncher {
-    unsafe fn launch(
-        &mut self,
-        function: &'static dyn Function,
-        geometry: Geometry,
-        arguments: &[RawArgument],
-        ticket: Ticket,
-    ) -> Result<()> {
-        let function = downcast::<CudaFunction>(function);
-        if function.defers_output() {
+    unsafe fn launch(&mut self, call: &Call<'_>, ticket: Ticket) -> Result<()> {
+        if call.function.needs.prints {
             self.expect_output()?;
         }
         // SAFETY: the caller's promise.
-        unsafe { self.launch_on(&self.queue, function, geometry, arguments, ticket.0) }
+        unsafe { self.launch_on(&self.queue, call, ticket.0) }
     }
 
     unsafe fn replay(
@@ -119,7 +116,7 @@ impl Launcher for CudaLauncher {
         compiled: &mut Compiled,
         ticket: Ticket,
     ) -> Result<()> {
-        if commands.iter().any(|stored| stored.command.defers_output()) {
+        if commands.iter().any(|stored| stored.command.needs().prints) {
             self.expect_output()?;
         }
         let executable = match compiled {

@@ -7,22 +7,26 @@ mod faults;
 mod function;
 mod graph;
 mod launcher;
+mod linker;
 mod memory;
+mod module;
 mod output;
 mod parameters;
 mod properties;
 mod queue;
 mod staging;
 
-use super::{Address, Backend, ExportKey, Function, Memory, Owner, Properties, Queue};
-use crate::{Error, IpcError, MemoryKind, Result, images::Embedded, lock};
+use super::{
+    Address, Backend, ExportKey, Function, Kernel, LoadedModule, Memory, Owner, Properties, Queue,
+};
+use crate::{Error, IpcError, MemoryKind, Result, code::Assembler, lock};
 use context::Context;
 use cudarc::driver::sys::{self, CUresult};
 use driver::{check, output};
 use faults::FaultChannel;
-use function::CudaFunction;
 use ironwarp_abi::Record;
 use memory::CudaMemory;
+use module::CudaModule;
 use queue::CudaQueue;
 use staging::Staging;
 use std::{
@@ -165,7 +169,15 @@ impl Backend for Cuda {
         Ok(Arc::new(unsafe { CudaQueue::adopt(self, raw.cast(), owner) }?))
     }
 
-    fn load(&'static self, record: &'static Record, code: Embedded) -> Result<Box<dyn Function>> {
-        Ok(Box::new(CudaFunction::load(self, record, code.require(record)?)?))
+    fn assembler(&self) -> Option<&dyn Assembler> {
+        Some(self)
+    }
+
+    fn load(&'static self, kernel: Kernel, cubin: &[u8]) -> Result<Function> {
+        CudaModule::load(self, cubin)?.into_kernel(kernel)
+    }
+
+    fn load_module(&'static self, image: &[u8]) -> Result<Box<dyn LoadedModule>> {
+        Ok(Box::new(CudaModule::load(self, image)?))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::driver;
 use cudarc::driver::sys::{CUfunction, CUresult};
+use ironwarp_abi::LaunchContext;
 use smallvec::SmallVec;
 use std::{ffi::c_void, mem::MaybeUninit, ops::Range, ptr};
 
@@ -27,6 +28,10 @@ impl Layout {
                 _ => return None,
             }
         }
+    }
+
+    pub(super) fn sizes(&self) -> Vec<usize> {
+        self.0.iter().map(Range::len).collect()
     }
 
     fn bytes(&self) -> usize {
@@ -71,6 +76,25 @@ impl<'a> Parameters<'a> {
                 }
             }
             Self::Scattered(pointers) => pointers.push(value.cast()),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The kernel's last parameters must be its words, and it must last until the launch is queued.
+    #[inline(always)]
+    pub(super) unsafe fn push_words(&mut self, context: &LaunchContext) {
+        let words = ptr::from_ref(context).cast::<u64>();
+        match self {
+            Self::Packed { bytes, buffer, .. } => {
+                let to = &mut buffer[*bytes - size_of::<LaunchContext>()..*bytes];
+                // SAFETY: it has room, and words follow each other with no padding.
+                unsafe { to.as_mut_ptr().cast::<LaunchContext>().write_unaligned(*context) };
+            }
+            Self::Scattered(pointers) => {
+                pointers
+                    .extend((0..LaunchContext::WORDS).map(|word| words.wrapping_add(word).cast()));
+            }
         }
     }
 

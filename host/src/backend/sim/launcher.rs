@@ -1,42 +1,16 @@
 //! Launches on the simulator.
 
-use super::{LIMITS, memory::keep_pages_still, queue::Immediate};
+use super::{function::HostEntry, memory::keep_pages_still, queue::Immediate};
 use crate::{
     FaultKind, KernelFault, Location, Result,
-    backend::{Command, Compiled, Function, Launcher, Queue, Stored, downcast},
+    backend::{Call, Command, Compiled, Kernel, Launcher, Queue, Stored, downcast},
+    fault,
     stream::Ticket,
 };
-use ironwarp_abi::{Geometry, RawArgument, Record};
-use ironwarp_sim::{Cause, Failure, SourceLocation};
+use ironwarp_abi::Record;
+use ironwarp_device::Heap;
+use ironwarp_sim::{Cause, Failure, HeapAccess, SourceLocation};
 use std::{ops::RangeInclusive, sync::Arc};
-
-const FORALL_BLOCK_THREADS: u32 = 256;
-
-pub(super) struct HostFunction {
-    pub(super) record: &'static Record,
-    pub(super) static_shared_bytes: usize,
-}
-
-impl Function for HostFunction {
-    fn max_block_threads(&self) -> u32 {
-        match self.record.options.max_threads {
-            0 => LIMITS.block_threads,
-            bound => bound,
-        }
-    }
-
-    fn max_shared_bytes(&self) -> u32 {
-        LIMITS.shared_bytes - self.static_shared_bytes as u32
-    }
-
-    fn best_block_threads(&self, _: u32) -> Result<u32> {
-        Ok(self.max_block_threads().min(FORALL_BLOCK_THREADS))
-    }
-
-    fn defers_output(&self) -> bool {
-        false
-    }
-}
 
 pub(super) struct HostLauncher {
     queue: Arc<Immediate>,
@@ -50,17 +24,16 @@ impl HostLauncher {
 }
 
 impl Launcher for HostLauncher {
-    unsafe fn launch(
-        &mut self,
-        function: &'static dyn Function,
-        geometry: Geometry,
-        arguments: &[RawArgument],
-        ticket: Ticket,
-    ) -> Result<()> {
-        let record = downcast::<HostFunction>(function).record;
+    unsafe fn launch(&mut self, call: &Call<'_>, ticket: Ticket) -> Result<()> {
+        let Kernel { record, heap, .. } = downcast::<HostEntry>(&*call.function.entry).kernel;
+        let heap = heap.map(|heap| HeapAccess { heap: heap.as_pointer(), owner: Ticket::next().0 });
         let _still = keep_pages_still();
         // SAFETY: the caller's promise.
-        if let Err(failure) = unsafe { ironwarp_sim::run(record.entry, arguments, geometry) } {
+        let outcome =
+            unsafe { ironwarp_sim::run(record.entry, &call.arguments, call.geometry, heap) };
+        if let Err(failure) = outcome {
+            // SAFETY: the heap has admitted the launch, whose threads have all ended.
+            heap.inspect(|&heap| unsafe { Heap::new(heap).reclaim([0; 2], [1; 2]) });
             match &mut self.first {
                 Some((tickets, first)) => {
                     *tickets = *tickets.start()..=ticket;
@@ -85,9 +58,7 @@ impl Launcher for HostLauncher {
                 Command::Fill { start, ref pattern, bytes } => {
                     self.queue.fill(start, pattern, bytes)
                 }
-                Command::Launch { function, geometry, ref arguments, .. } => {
-                    self.launch(function, geometry, arguments, ticket)
-                }
+                Command::Launch(ref call) => self.launch(call, ticket),
             }
         })
     }
@@ -115,6 +86,7 @@ fn describe(record: &Record, Failure { block, thread, location, cause }: Failure
         Cause::Deadlock => {
             (FaultKind::Deadlock, "deadlock: it waits for threads that wait elsewhere".into())
         }
+        Cause::OutOfHeap(bytes) => fault::out_of_heap(bytes as u64),
         Cause::OutOfMemory => {
             (FaultKind::OutOfMemory, "the simulator has no memory to run it".into())
         }

@@ -1,15 +1,20 @@
 //! The simulator as a device. Every operation has run by the time that it returns.
 
+mod function;
 mod launcher;
 mod memory;
 mod queue;
 #[cfg(target_os = "linux")]
 mod sharing;
 
-use super::{Address, Backend, ExportKey, Function, Memory, Owner, Properties, Queue};
-use crate::{ComputeCapability, DeviceLimits, MemoryKind, Result, Uuid, images::Embedded};
-use ironwarp_abi::{MAX_BLOCK_THREADS, Record};
-use launcher::HostFunction;
+use super::{
+    Address, Backend, ExportKey, Function, Kernel, LoadedModule, Memory, Owner, Properties, Queue,
+};
+use crate::{
+    ComputeCapability, DeviceLimits, Error, MemoryKind, Result, Uuid,
+    code::{Assembler, Toolkit},
+};
+use ironwarp_abi::MAX_BLOCK_THREADS;
 use memory::Pages;
 use queue::Immediate;
 use std::{
@@ -33,23 +38,21 @@ const LIMITS: DeviceLimits = DeviceLimits {
     multiprocessor_threads: 2048,
 };
 
-pub(crate) fn devices(count: u8) -> Vec<Box<dyn Backend>> {
-    let total_memory = host_memory().unwrap_or(16 << 30);
-    let device = |number| -> Box<dyn Backend> {
-        let mut uuid = *b"ironwarp sim \0\0\0";
-        uuid[15] = number;
-        let properties = Properties {
-            name: "CPU simulator".into(),
-            uuid: Uuid(uuid),
-            simulated: true,
-            generation: ComputeCapability { major: 9, minor: 0 },
-            limits: LIMITS,
-            total_memory,
-            cache_bytes: 64 << 20,
-        };
-        Box::new(Simulator { number, properties, allocated: AtomicUsize::new(0) })
+/// It also assembles its kernels, if it has a `target`.
+pub(crate) fn device(number: u8, target: Option<ComputeCapability>) -> Box<dyn Backend> {
+    let mut uuid = *b"ironwarp sim \0\0\0";
+    uuid[15] = number;
+    let properties = Properties {
+        name: "CPU simulator".into(),
+        uuid: Uuid(uuid),
+        simulated: true,
+        generation: target.unwrap_or(ComputeCapability { major: 9, minor: 0 }),
+        limits: LIMITS,
+        total_memory: host_memory().unwrap_or(16 << 30),
+        cache_bytes: 64 << 20,
     };
-    (0..count).map(device).collect()
+    let toolkit = target.map(Toolkit);
+    Box::new(Simulator { number, properties, allocated: AtomicUsize::new(0), toolkit })
 }
 
 fn host_memory() -> Option<usize> {
@@ -66,6 +69,7 @@ struct Simulator {
     number: u8,
     properties: Properties,
     allocated: AtomicUsize,
+    toolkit: Option<Toolkit>,
 }
 
 impl Backend for Simulator {
@@ -112,10 +116,16 @@ impl Backend for Simulator {
         Ok(Arc::new(Immediate { _owner: Some(owner) }))
     }
 
-    fn load(&'static self, record: &'static Record, code: Embedded) -> Result<Box<dyn Function>> {
-        let static_shared_bytes =
-            code.require(record).map_or(0, |image| image.resources.static_shared_bytes);
-        Ok(Box::new(HostFunction { record, static_shared_bytes }))
+    fn assembler(&self) -> Option<&dyn Assembler> {
+        self.toolkit.as_ref().map(|toolkit| toolkit as _)
+    }
+
+    fn load(&'static self, kernel: Kernel, _: &[u8]) -> Result<Function> {
+        function::load(kernel)
+    }
+
+    fn load_module(&'static self, _: &[u8]) -> Result<Box<dyn LoadedModule>> {
+        Err(Error::Unsupported { what: "running foreign kernels on the simulator" })
     }
 }
 

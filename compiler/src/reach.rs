@@ -10,11 +10,11 @@ use std::{
 };
 
 /// One function in a chain of calls, and the place in it that leads on.
-pub(super) struct Step {
-    pub(super) function: String,
+pub(crate) struct Step {
+    pub(crate) function: String,
     place: String,
     /// As opposed to `core`, `alloc` or another crate.
-    pub(super) is_in_std: bool,
+    pub(crate) is_in_std: bool,
 }
 
 impl fmt::Display for Step {
@@ -24,7 +24,7 @@ impl fmt::Display for Step {
 }
 
 /// The functions, variables and assembly that an entry reaches.
-pub(super) struct Reach<'m> {
+pub(crate) struct Reach<'m> {
     /// In order of distance.
     values: Vec<Value<'m>>,
     /// The instruction that first led to each.
@@ -64,12 +64,12 @@ impl<'m> From<Function<'m>> for Reach<'m> {
 }
 
 impl<'m> Reach<'m> {
-    pub(super) fn values(&self) -> impl Iterator<Item = Value<'m>> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = Value<'m>> {
         self.values.iter().copied()
     }
 
     /// One shortest chain of calls from the kernel to `value`.
-    pub(super) fn chain(&self, value: Value<'m>, kernel: &str) -> Vec<Step> {
+    pub(crate) fn chain(&self, value: Value<'m>, kernel: &str) -> Vec<Step> {
         let caller =
             |instruction: &Instruction<'m>| self.via.get(&instruction.function().value()).copied();
         let instructions: Vec<_> =

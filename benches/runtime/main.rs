@@ -1,12 +1,15 @@
 //! Times the host runtime against the bare driver: `cargo bench --bench runtime`. It needs a GPU.
 //!
-//! Both sides use the same stream and memory. Their batches alternate, and the figure is the median.
+//! Both sides use the same stream and memory. Their batches alternate. Each time is a median, and
+//! the ratio is the median of those of neighbouring batches, as the machine's speed drifts.
+
+mod heap;
+mod loading;
 
 use cudarc::driver::{CudaContext, result, sys};
 use ironwarp::{Graph, prelude::*};
 use std::{error::Error, ffi::CString, hint::black_box, ptr, time::Instant};
 
-const BATCHES: usize = 31;
 const BYTES: usize = 256 << 20;
 
 /// Fewer than fill the driver's queue, so that the host's cost is timed and not the device's.
@@ -23,6 +26,12 @@ fn saxpy(a: f32, x: &[f32], y: Out<f32>) {
 const BARE: &str = ".version 7.0\n.target sm_75\n.address_size 64\n\
     .entry saxpy(.param .f32 a, .param .u64 x, .param .u64 y, .param .u64 n) { ret; }\n";
 
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 struct Bench {
     stream: Stream,
     raw: sys::CUstream,
@@ -30,12 +39,12 @@ struct Bench {
 
 impl Bench {
     /// Prints the time of one call of each. `includes_wait` times the work, and not only queuing it.
-    fn compare(
+    fn compare<E: Error + 'static>(
         &self,
         name: &str,
-        (calls, includes_wait): (usize, bool),
+        (batches, calls, includes_wait): (usize, usize, bool),
         mut ours: impl FnMut() -> ironwarp::Result<()>,
-        mut driver: impl FnMut() -> Result<(), result::DriverError>,
+        mut driver: impl FnMut() -> Result<(), E>,
     ) -> Outcome {
         let batch = |call: &mut dyn FnMut() -> Outcome| -> Outcome<f64> {
             let started = Instant::now();
@@ -46,14 +55,13 @@ impl Bench {
             ironwarp::synchronize()?;
             Ok(elapsed.as_secs_f64() * 1e6 / calls as f64)
         };
-        let mut times = [Vec::new(), Vec::new()];
-        for _ in 0..BATCHES {
-            times[0].push(batch(&mut || Ok(ours()?))?);
-            times[1].push(batch(&mut || Ok(driver()?))?);
+        let mut pairs = Vec::new();
+        for _ in 0..batches {
+            pairs.push([batch(&mut || Ok(ours()?))?, batch(&mut || Ok(driver()?))?]);
         }
-        let [ours, driver] =
-            times.map(|mut it| *it.select_nth_unstable_by(BATCHES / 2, f64::total_cmp).1);
-        println!("{name:34} {ours:10.2} {driver:10.2} {:7.3}", ours / driver);
+        let [ours, driver] = [0, 1].map(|side| median(pairs.iter().map(|pair| pair[side])));
+        let ratio = median(pairs.iter().map(|[ours, driver]| ours / driver));
+        println!("{name:34} {ours:10.2} {driver:10.2} {ratio:7.3}");
         Ok(())
     }
 
@@ -68,7 +76,7 @@ impl Bench {
             // SAFETY: each has that many bytes, and the sides take turns.
             move || unsafe { sys::cuMemcpyAsync(to as u64, from as u64, BYTES, *raw) }.result()
         };
-        let (few, many) = ((2, true), (20, true));
+        let (few, many) = ((31, 2, true), (31, 20, true));
         self.compare(
             "pinned upload, 256 MiB",
             few,
@@ -82,7 +90,7 @@ impl Bench {
             bare(at_a, at_pinned),
         )?;
         self.compare("device copy", many, || b.copy_from(&a, stream), bare(at_a, at_b))?;
-        let once = (1, true);
+        let once = (15, 1, true);
         self.compare(
             "Vec upload",
             once,
@@ -120,12 +128,12 @@ impl Bench {
             }
         };
         let mut ours = || launch!(saxpy[1, 256, stream](2.0, &x, &mut y));
-        self.compare("launch", (LAUNCHES, false), &mut ours, bare)?;
+        self.compare("launch", (301, LAUNCHES, false), &mut ours, bare)?;
         let graph = Graph::capture(|| (0..100).try_for_each(|_| ours()))?;
         let hundred = || (0..100).try_for_each(|_| bare());
         self.compare(
             "graph of 100, against 100 launches",
-            (5, true),
+            (31, 5, true),
             || graph.launch(stream),
             hundred,
         )
@@ -136,9 +144,9 @@ impl Bench {
             // SAFETY: a context is current, and nothing uses the memory.
             let bare = || unsafe { result::free_sync(result::malloc_sync(bytes)?) };
             let ours = || DeviceBuffer::<u8>::unspecified(bytes).map(|it| drop(black_box(it)));
-            self.compare(&format!("allocate and drop, {name}"), (50, false), ours, bare)?;
+            self.compare(&format!("allocate and drop, {name}"), (31, 50, false), ours, bare)?;
             let zeroed = || DeviceBuffer::<u8>::zeroed(bytes).map(|it| drop(black_box(it)));
-            self.compare("  with zeroing queued", (50, false), zeroed, bare)?;
+            self.compare("  with zeroing queued", (31, 50, false), zeroed, bare)?;
         }
         Ok(())
     }
@@ -151,10 +159,15 @@ fn main() -> Outcome {
     }
     let context = CudaContext::new(gpu.ordinal())?;
     context.bind_to_thread()?;
+    if std::env::var_os(loading::CHILD_VARIABLE).is_some() {
+        return loading::time_first_launch();
+    }
     let stream = Stream::new()?;
     let bench = Bench { raw: stream.as_raw().cast(), stream };
     println!("{gpu}\n{:34} {:>10} {:>10} {:>7}", "", "ours, µs", "driver, µs", "ratio");
     bench.launches()?;
     bench.allocations()?;
-    bench.copies()
+    bench.copies()?;
+    bench.heap()?;
+    loading::report()
 }

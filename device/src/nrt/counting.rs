@@ -1,0 +1,71 @@
+//! Lets the simulator count what `Vec` and `Box` allocate.
+
+use crate::heap::Heap;
+use ironwarp_abi::Counter;
+use std::{
+    alloc::{GlobalAlloc, Layout},
+    hint::black_box,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+static HAS_ALLOCATED: AtomicBool = AtomicBool::new(false);
+
+/// A global allocator under which the simulator counts a kernel's `Vec`s and `Box`es, as a GPU does.
+///
+/// ```
+/// #[global_allocator]
+/// static ALLOCATOR: ironwarp::nrt::Counting<std::alloc::System> =
+///     ironwarp::nrt::Counting(std::alloc::System);
+/// ```
+#[derive(Debug, Default)]
+pub struct Counting<A>(pub A);
+
+/// Whether a [`Counting`] is the global allocator.
+pub fn is_counting() -> bool {
+    drop(black_box(Box::new(0_u8)));
+    HAS_ALLOCATED.load(Relaxed)
+}
+
+fn count(counter: Counter) {
+    if let Some(heap) = Heap::current() {
+        heap.count(counter);
+    }
+}
+
+fn count_new(block: *mut u8) -> *mut u8 {
+    if !HAS_ALLOCATED.load(Relaxed) {
+        HAS_ALLOCATED.store(true, Relaxed);
+    }
+    if !block.is_null() {
+        count(Counter::Alloc);
+    }
+    block
+}
+
+// SAFETY: the inner allocator does the work, and counting allocates nothing.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Counting<A> {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        count_new(unsafe { self.0.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        count_new(unsafe { self.0.alloc_zeroed(layout) })
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(Counter::Free);
+        // SAFETY: the caller's promise.
+        unsafe { self.0.dealloc(block, layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        let moved = count_new(unsafe { self.0.realloc(block, layout, bytes) });
+        if !moved.is_null() {
+            count(Counter::Free);
+        }
+        moved
+    }
+}

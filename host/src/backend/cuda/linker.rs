@@ -1,0 +1,109 @@
+//! The driver's assembler and linker.
+
+use super::{Cuda, driver};
+use crate::{
+    ComputeCapability, Result,
+    code::{Assembler, Input, Kind},
+};
+use cudarc::driver::sys::{self, CUjit_option::*, CUjitInputType::*, CUresult};
+use std::{
+    ffi::{CStr, CString, c_void},
+    fs, ptr, slice,
+};
+
+const LOG_BYTES: usize = 64 << 10;
+
+/// The latest CUDA that the driver supports.
+fn cuda_version() -> String {
+    let mut version = 0;
+    // SAFETY: the call writes the version.
+    _ = unsafe { sys::cuDriverGetVersion(&mut version) };
+    format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
+}
+
+impl Assembler for Cuda {
+    fn target(&self) -> ComputeCapability {
+        self.properties.generation
+    }
+
+    fn version(&self) -> Result<String> {
+        // Releases for one version of CUDA differ in their compilers' faults.
+        let release = fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
+        Ok(format!("{} {}", cuda_version(), release.trim()))
+    }
+
+    fn link(
+        &self,
+        inputs: &[Input<'_>],
+        max_registers: Option<u32>,
+    ) -> Result<Result<Vec<u8>, String>> {
+        let mut log = vec![0_u8; LOG_BYTES];
+        let number = ptr::without_provenance_mut::<c_void>;
+        let mut options = vec![CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values = vec![log.as_mut_ptr().cast(), number(LOG_BYTES - 1)];
+        if let Some(cap) = max_registers {
+            options.push(CU_JIT_MAX_REGISTERS);
+            values.push(number(cap as usize));
+        }
+        // SAFETY: a context is current, and the options and the log outlast the state.
+        let outcome = self.context.run(|| unsafe {
+            let (count, options, values) =
+                (options.len() as u32, options.as_mut_ptr(), values.as_mut_ptr());
+            let state = driver::output("start its linker", |it| {
+                sys::cuLinkCreate_v2(count, options, values, it)
+            })?;
+            let outcome = link(state, inputs);
+            _ = sys::cuLinkDestroy(state);
+            Ok(outcome)
+        })?;
+        Ok(outcome.map_err(|result| {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            let description = driver::describe("link", result).description;
+            format!(
+                "{}\nthe driver says: {description}; it supports {}",
+                log.trim_end(),
+                cuda_version()
+            )
+        }))
+    }
+}
+
+/// # Safety
+///
+/// The state must be live, and its context current.
+unsafe fn link(state: sys::CUlinkState, inputs: &[Input<'_>]) -> Result<Vec<u8>, CUresult> {
+    let check = |result| if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(result) };
+    // The driver may write to these, and keep them until the link is complete.
+    let mut copies = Vec::new();
+    for input in inputs {
+        let (kind, terminator): (_, &[u8]) = match input.kind {
+            Kind::Cuda | Kind::Ptx => (CU_JIT_INPUT_PTX, &[0]),
+            Kind::Cubin => (CU_JIT_INPUT_CUBIN, &[]),
+            Kind::Fatbin => (CU_JIT_INPUT_FATBINARY, &[]),
+            Kind::Object => (CU_JIT_INPUT_OBJECT, &[]),
+            Kind::Archive => (CU_JIT_INPUT_LIBRARY, &[]),
+        };
+        let name = CString::new(&*input.name).unwrap_or_default();
+        let (bytes, name) = copies.push_mut(([&input.bytes, terminator].concat(), name));
+        let (data, len) = (bytes.as_mut_ptr().cast(), bytes.len());
+        // SAFETY: the caller's promise, and there are no options.
+        check(unsafe {
+            sys::cuLinkAddData_v2(
+                state,
+                kind,
+                data,
+                len,
+                name.as_ptr(),
+                0,
+                ptr::null_mut(),
+                ptr::null_mut(),
+            )
+        })?;
+    }
+    let (mut cubin, mut len) = (ptr::null_mut(), 0);
+    // SAFETY: the caller's promise, and the state owns the cubin.
+    unsafe {
+        check(sys::cuLinkComplete(state, &mut cubin, &mut len))?;
+        Ok(slice::from_raw_parts(cubin.cast(), len).to_vec())
+    }
+}

@@ -1,0 +1,117 @@
+//! Machine code that the driver has loaded.
+
+use super::{
+    Cuda,
+    driver::{Handle, check, output},
+    function::{CudaEntry, Hidden},
+    queue::CudaQueue,
+};
+use crate::{
+    Error, Result,
+    backend::{Address, Function, Kernel, LoadedModule, Queue, Route},
+    lock,
+};
+use cudarc::driver::sys::{self, CUfunction_attribute::*, CUresult};
+use ironwarp_abi::{HEAP_VARIABLE, RECLAIM_ENTRY, Resources};
+use std::{
+    ffi::{CStr, CString},
+    mem,
+    sync::Mutex,
+};
+
+pub(super) struct CudaModule {
+    device: &'static Cuda,
+    handle: Handle<sys::CUmodule>,
+}
+
+impl CudaModule {
+    pub(super) fn load(device: &'static Cuda, image: &[u8]) -> Result<Self> {
+        // SAFETY: a context is current, the image is whole, and the call writes the module.
+        let handle = device.context.run(|| unsafe {
+            output("load machine code", |it| sys::cuModuleLoadData(it, image.as_ptr().cast()))
+        })?;
+        Ok(Self { device, handle: Handle(handle) })
+    }
+
+    /// The one kernel of ours that it holds.
+    pub(super) fn into_kernel(self, Kernel { record, image, heap }: Kernel) -> Result<Function> {
+        let image = image.ok_or(Error::Unsupported { what: "a kernel with no GPU code" })?;
+        let symbol = CString::new(image.symbol).unwrap_or_default();
+        let entry = self.find(&symbol)?;
+        if image.resources.stack_bytes != 0 {
+            let frame =
+                CudaEntry::attribute(self.device, entry, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?;
+            self.reserve_stack(record.name, frame as usize + image.resources.stack_bytes)?;
+        }
+        let reclaim = heap.map(|heap| self.point_at(heap).and_then(|()| self.find(RECLAIM_ENTRY)));
+        let reclaim = reclaim.transpose()?;
+        let mut kernels = lock(&self.device.kernels);
+        let hidden = Hidden { number: kernels.len() as u64, reclaim };
+        kernels.push(record);
+        drop(kernels);
+        let function =
+            CudaEntry::function(self.device, entry, record.name, image.resources, Some(hidden))?;
+        mem::forget(self);
+        Ok(function)
+    }
+
+    fn find(&self, symbol: &CStr) -> Result<Handle<sys::CUfunction>> {
+        let operation = format_args!("load kernel {symbol:?}");
+        // SAFETY: a context is current, and the call writes the function.
+        self.device.context.run(|| unsafe {
+            output(operation, |it| sys::cuModuleGetFunction(it, self.handle.0, symbol.as_ptr()))
+                .map(Handle)
+        })
+    }
+
+    fn point_at(&self, heap: Address) -> Result<()> {
+        let (operation, name) = ("give a module the heap", HEAP_VARIABLE.as_ptr());
+        let queue = CudaQueue::new(self.device)?;
+        // SAFETY: a context is current. The variable is a pointer, and the copy is awaited.
+        self.device.context.run(|| unsafe {
+            let variable =
+                output(operation, |it| sys::cuModuleGetGlobal_v2(it, &mut 0, self.handle.0, name))?;
+            let route =
+                Route::Upload { from: (&raw const heap.0).cast(), to: Address(variable as usize) };
+            queue.copy(route, size_of::<usize>()).and(queue.synchronize())
+        })
+    }
+
+    /// Raises the stack of every thread in the context to at least `bytes`.
+    fn reserve_stack(&self, kernel: &str, bytes: usize) -> Result<()> {
+        static RAISING: Mutex<()> = Mutex::new(());
+        let _only_raiser = lock(&RAISING);
+        let operation = format_args!("give each thread of `{kernel}` {bytes} bytes of stack");
+        let limit = sys::CUlimit::CU_LIMIT_STACK_SIZE;
+        // SAFETY: a context is current, and the first call writes its output.
+        self.device.context.run(|| unsafe {
+            if output(operation, |it| sys::cuCtxGetLimit(it, limit))? < bytes {
+                check(operation, sys::cuCtxSetLimit(limit, bytes))?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// One that has given out a function is forgotten or leaked instead.
+impl Drop for CudaModule {
+    fn drop(&mut self) {
+        // SAFETY: a context is current, and nothing has its functions.
+        _ = self.device.context.run(|| Ok(unsafe { sys::cuModuleUnload(self.handle.0) }));
+    }
+}
+
+impl LoadedModule for CudaModule {
+    fn function(&self, name: &str) -> Result<Option<Function>> {
+        const NOT_FOUND: Option<u32> = Some(CUresult::CUDA_ERROR_NOT_FOUND as u32);
+        let Ok(symbol) = CString::new(name) else { return Ok(None) };
+        let entry = match self.find(&symbol) {
+            Err(Error::Driver(error)) if error.code == NOT_FOUND || name.is_empty() => {
+                return Ok(None);
+            }
+            found => found?,
+        };
+        CudaEntry::function(self.device, entry, name.to_owned().leak(), Resources::default(), None)
+            .map(Some)
+    }
+}

@@ -1,0 +1,44 @@
+//! Kernels that a device has loaded.
+
+use super::Address;
+use crate::Result;
+use ironwarp_abi::{Image, Record, Resources};
+use std::any::Any;
+
+/// One of ours, to be loaded.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel {
+    pub(crate) record: &'static Record,
+    /// `None` only on the simulator, if GPU code could not be built.
+    pub(crate) image: Option<&'static Image>,
+    /// The device's heap, if the kernel may use it.
+    pub(crate) heap: Option<Address>,
+}
+
+/// A kernel that is loaded on a device. It is never unloaded, as faults point into its constants.
+pub(crate) struct Function {
+    pub(crate) name: &'static str,
+    pub(crate) max_block_threads: u32,
+    /// The most dynamic shared memory.
+    pub(crate) max_shared_bytes: u32,
+    /// `prints` is whether its output waits for [`Launcher::flush_output`](super::Launcher::flush_output).
+    pub(crate) needs: Resources,
+    pub(crate) entry: Box<dyn Entry>,
+}
+
+/// A backend's own part of a [`Function`].
+pub(crate) trait Entry: Any + Send + Sync {
+    /// The block size that keeps the most threads resident.
+    fn best_block_threads(&self, shared_bytes: u32) -> Result<u32>;
+
+    /// The most blocks that can run at once.
+    fn resident_blocks(&self, block_threads: u32, shared_bytes: u32) -> Result<u32>;
+
+    /// The size of each parameter in the machine code, if that can be told.
+    fn parameter_sizes(&self) -> Option<Vec<usize>>;
+}
+
+/// Machine code from elsewhere. It is never unloaded.
+pub(crate) trait LoadedModule: Send + Sync {
+    fn function(&self, name: &str) -> Result<Option<Function>>;
+}

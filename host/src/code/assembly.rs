@@ -1,0 +1,104 @@
+//! Makes one cubin of several inputs, through the cache.
+
+use super::{Code, Input, Kind, nvrtc};
+use crate::{
+    CodeError, ComputeCapability, Error, Result,
+    cache::{Cache, Key, Outcome, Policy},
+    nrt,
+};
+
+/// The step from PTX to machine code.
+pub(crate) trait Assembler: Send + Sync {
+    fn target(&self) -> ComputeCapability;
+
+    /// Differs between any two that could give different code.
+    fn version(&self) -> Result<String>;
+
+    /// A cubin, or the log of a failure. No input is C++.
+    fn link(
+        &self,
+        inputs: &[Input<'_>],
+        max_registers: Option<u32>,
+    ) -> Result<Result<Vec<u8>, String>>;
+}
+
+pub(crate) struct Assembly<'a> {
+    /// Completes "cannot link …".
+    what: String,
+    inputs: Vec<Input<'a>>,
+    max_registers: Option<u32>,
+    assembler: &'a dyn Assembler,
+}
+
+impl<'a> Assembly<'a> {
+    pub(crate) fn new(
+        what: String,
+        mut inputs: Vec<Input<'a>>,
+        foreign: &'a [Code],
+        max_registers: Option<u32>,
+        assembler: &'a dyn Assembler,
+    ) -> Result<Self> {
+        for code in foreign {
+            let mut input = code.read()?;
+            // No key made from the source would change with the files that it includes.
+            if input.kind == Kind::Cuda && nvrtc::may_read_files(&input) {
+                input = input.compiled(assembler.target())?;
+            }
+            // Two declarations may name the same code.
+            if !inputs.iter().any(|it| (&it.bytes, it.options) == (&input.bytes, input.options)) {
+                inputs.push(input);
+            }
+        }
+        Ok(Self { what, inputs, max_registers, assembler })
+    }
+
+    /// Gives the machine code to `load`. If that refuses the cache's, it gets a fresh copy.
+    pub(crate) fn load<T>(
+        &self,
+        policy: Policy,
+        load: impl Fn(&[u8]) -> Result<T>,
+    ) -> Result<(T, Outcome)> {
+        let Some(cache) = Cache::get()?.filter(|_| policy != Policy::Ignore) else {
+            return Ok((load(&self.link()?)?, Outcome::Unused));
+        };
+        let key = self.key()?;
+        if policy == Policy::Reuse
+            && let Some(cubin) = cache.load(key)
+        {
+            match load(&cubin) {
+                Err(error @ Error::Driver(_)) if !error.is_out_of_device_memory() => {}
+                outcome => return Ok((outcome?, Outcome::Hit)),
+            }
+        }
+        let cubin = self.link()?;
+        cache.store(key, &cubin);
+        Ok((load(&cubin)?, Outcome::Miss))
+    }
+
+    fn key(&self) -> Result<Key> {
+        let (target, version) = (self.assembler.target(), self.assembler.version()?);
+        let settings = format!("{target} {} {version}", self.max_registers.unwrap_or(0));
+        let mut key = Key::of(&[settings.as_bytes()]);
+        for Input { kind, bytes, options, .. } in &self.inputs {
+            let header = if *kind == Kind::Cuda { nrt::HEADER } else { "" };
+            key = key.with(&[
+                &[*kind as u8],
+                bytes,
+                options.join("\0").as_bytes(),
+                header.as_bytes(),
+            ]);
+        }
+        Ok(key)
+    }
+
+    fn link(&self) -> Result<Vec<u8>> {
+        let compiled = self.inputs.iter().map(|it| it.clone().compiled(self.assembler.target()));
+        let inputs = compiled.collect::<Result<Vec<_>>>()?;
+        self.assembler.link(&inputs, self.max_registers)?.map_err(|mut log| {
+            if log.contains("reference to 'NRT_") {
+                log += "\nhelp: code can use `nrt.cuh` only under `#[foreign(.., nrt)]`";
+            }
+            CodeError::Link { what: self.what.clone(), log }.into()
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! The kernels that a device has loaded.
+
+use super::Gpu;
+use crate::{
+    Result,
+    backend::{Function, Kernel},
+    cache::{self, Outcome, Policy},
+    code::{self, Assembler, Assembly, Input},
+    images, lock,
+};
+use ironwarp_abi::{Image, Options, Origin, Record, WARP_SIZE};
+use std::{
+    any::TypeId,
+    cell::Cell,
+    collections::BTreeMap,
+    ptr,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+/// How many kernels have been compiled afresh, which outdates what threads remember.
+static REPLACED: AtomicUsize = AtomicUsize::new(0);
+
+/// A kernel's code, locked while it is compiled so that threads do not all do that.
+type Slot = Arc<Mutex<Option<&'static Function>>>;
+
+#[derive(Default)]
+pub(super) struct Kernels {
+    slots: Mutex<BTreeMap<TypeId, Slot>>,
+    statistics: Mutex<BTreeMap<Origin, cache::Stats>>,
+}
+
+/// The current device's counts for every instantiation of the kernel.
+pub fn cache_stats(record: &'static Record) -> Result<cache::Stats> {
+    Ok(lock(&Gpu::current()?.0.kernels.statistics).get(&record.origin).copied().unwrap_or_default())
+}
+
+/// Loads the kernel afresh on the current device. If that fails, the old code stays.
+pub fn recompile(record: &'static Record) -> Result<()> {
+    Gpu::current()?.load(record, Policy::Replace)?;
+    REPLACED.fetch_add(1, Ordering::Release);
+    Ok(())
+}
+
+impl Gpu {
+    /// The kernel's code on this device, loaded when it is first needed.
+    #[inline]
+    pub(crate) fn function(self, record: &'static Record) -> Result<&'static Function> {
+        type Recent = Option<((Gpu, *const Record, usize), &'static Function)>;
+        thread_local! {
+            /// It spares a launch the shared map's lock.
+            static RECENT: [Cell<Recent>; 31] = const { [const { Cell::new(None) }; 31] };
+        }
+        let key = (self, ptr::from_ref(record), REPLACED.load(Ordering::Acquire));
+        let slot = (key.1.addr() / 8 + self.ordinal()) % 31;
+        match RECENT.with(|recent| recent[slot].get()) {
+            Some((known, function)) if known == key => Ok(function),
+            _ => self.load(record, Policy::Reuse).inspect(|&function| {
+                RECENT.with(|recent| recent[slot].set(Some((key, function))));
+            }),
+        }
+    }
+
+    #[cold]
+    fn load(self, record: &'static Record, policy: Policy) -> Result<&'static Function> {
+        let slot = Arc::clone(lock(&self.0.kernels.slots).entry(record.id).or_default());
+        let mut slot = lock(&slot);
+        if let Some(function) = slot.filter(|_| policy == Policy::Reuse) {
+            return Ok(function);
+        }
+        let (function, outcome) =
+            self.build(record, if record.options.cache { policy } else { Policy::Ignore })?;
+        lock(&self.0.kernels.statistics).entry(record.origin).or_default().count(outcome);
+        Ok(slot.insert(Box::leak(Box::new(function))))
+    }
+
+    fn build(self, record: &'static Record, policy: Policy) -> Result<(Function, Outcome)> {
+        let (backend, image) = (self.backend(), images::find(record)?.require(record));
+        let known = image.as_ref().ok().copied();
+        // The simulator runs code that the compiler has not seen: stand-ins, or the whole kernel.
+        let uses_heap = known.is_none_or(|it| {
+            it.resources.uses_heap || self.is_simulated() && !it.foreign.is_empty()
+        });
+        let load = |cubin: &[u8]| {
+            let heap = uses_heap.then(|| self.heap().address(self)).transpose()?;
+            self.with_room(|| backend.load(Kernel { record, image: known, heap }, cubin))
+        };
+        match backend.assembler() {
+            Some(assembler) => self.assemble(record, image?, assembler, |it| it.load(policy, load)),
+            None => Ok((load(&[])?, Outcome::Unused)),
+        }
+    }
+
+    fn assemble<T>(
+        self,
+        record: &Record,
+        image: &Image,
+        assembler: &dyn Assembler,
+        finish: impl FnOnce(Assembly<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let ours = Input::ptx(record.name, images::ptx_for(record, image, assembler.target())?);
+        let mut libraries: Vec<_> = code::declarations(image.foreign).map(|it| it.0).collect();
+        libraries.dedup_by(|a, b| ptr::eq(*a, *b));
+        let foreign = libraries.iter().map(|library| self.scope(library.code));
+        let foreign = foreign.collect::<Result<Vec<_>>>()?.concat();
+        let (what, cap) = (format!("kernel `{}`", record.name), self.register_cap(record.options));
+        finish(Assembly::new(what, vec![ours], &foreign, cap, assembler)?)
+    }
+
+    /// A linker compiles each function alone, so one that is not inlined must be told the kernel's cap.
+    fn register_cap(self, Options { max_threads, max_registers, .. }: Options) -> Option<u32> {
+        // Each quarter of a multiprocessor holds whole warps, and gives out registers in eights.
+        let by_threads =
+            self.limits().block_registers.checked_div(max_threads.next_multiple_of(4 * WARP_SIZE));
+        let caps = [by_threads.map(|registers| registers & !7), Some(max_registers)];
+        caps.into_iter().flatten().filter(|cap| (1..255).contains(cap)).min()
+    }
+}
