@@ -189,6 +189,7 @@ fn finish(
         uses_heap: !exports.is_empty(),
         is_cooperative,
     };
+    lower::self_calls::hide(&module);
     let too_large = validate::shared_memory(resources.static_shared_bytes);
     Ok(match too_large.map_or_else(|| lower::foreign::bind(&module), Err) {
         Ok(foreign) => {

@@ -16,6 +16,7 @@ tests![
     strength_reduction_keeps_sign_flips,
     the_least_integer_wraps,
     sorting_matches_the_cpu,
+    no_function_calls_itself_directly,
     a_check_is_not_optimised_away,
     inputs_use_the_read_only_path,
 ];
@@ -115,6 +116,20 @@ fn sorting_matches_the_cpu() -> Result<()> {
         values
     };
     assert_eq!(in_threads(2, 128, sorted)?, table(256, sorted));
+    Ok(())
+}
+
+fn no_function_calls_itself_directly() -> Result<()> {
+    let mut hidden = 0;
+    for variant in ironwarp::__private::all_images().flat_map(|image| image.variants) {
+        hidden += variant.ptx.matches("[callee").count();
+        for (head, body) in variant.ptx.split(".func ").filter_map(|it| it.split_once('\n')) {
+            let name = head.trim_end_matches(['(', ')']).rsplit(' ').next().unwrap();
+            let body = body.split("\n}").next().unwrap().split(".entry").next().unwrap();
+            assert!(!body.contains(&format!(" {name}, (")), "{name}");
+        }
+    }
+    assert!(hidden > 0);
     Ok(())
 }
 

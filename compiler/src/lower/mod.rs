@@ -8,6 +8,7 @@ pub(crate) mod foreign;
 pub(crate) mod grid;
 pub(crate) mod heap;
 pub(crate) mod messages;
+pub(crate) mod self_calls;
 pub(crate) mod shared;
 pub(crate) mod stack;
 

@@ -12,7 +12,7 @@ pub(super) fn resolve(
     config: &Config,
     limits: &DeviceLimits,
     function: &Function,
-    has_output: bool,
+    has_output: impl Fn() -> bool,
 ) -> Result<Option<Geometry>> {
     let kernel = function.name;
     let within = |what, requested: i128, min: u64, max: u64| match u64::try_from(requested) {
@@ -32,7 +32,9 @@ pub(super) fn resolve(
             .map_err(refuse)? as u32;
     let (grid, block) = match config.size {
         Size::Given { grid, block } => (
-            axes(Limit::GridAxis, grid, has_output.into(), limits.grid).map_err(refuse)?,
+            (axes(Limit::GridAxis, grid, 1, limits.grid))
+                .or_else(|_| axes(Limit::GridAxis, grid, has_output().into(), limits.grid))
+                .map_err(refuse)?,
             axes(Limit::BlockAxis, block, 1, limits.block).map_err(refuse)?,
         ),
         Size::Forall { threads } => {

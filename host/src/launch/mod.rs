@@ -18,13 +18,14 @@ use crate::{
 use argument::Payload;
 use ironwarp_abi::{Access, Param, RawArgument, Record};
 use smallvec::SmallVec;
-use std::{ptr, sync::Arc};
+use std::{borrow::Cow, ptr, sync::Arc};
 
 /// A launch with no more arguments than this makes no heap allocation.
 const INLINE_ARGUMENTS: usize = 16;
 
 /// A device copy of an argument that is in host memory.
 struct Staged<'a> {
+    index: usize,
     original: Region<'a>,
     copy: Arc<Allocation>,
     mode: Mode,
@@ -60,7 +61,7 @@ pub fn max_resident_blocks(
 ) -> Result<u32> {
     let (gpu, config) = (Gpu::current()?, Config::one_block(block, shared_bytes));
     let function = gpu.function(record)?;
-    let geometry = geometry::resolve(&config, &gpu.limits(), function, false)?;
+    let geometry = geometry::resolve(&config, &gpu.limits(), function, || false)?;
     geometry.map_or(Ok(0), |it| function.entry.resident_blocks(it.block_threads(), it.shared_bytes))
 }
 
@@ -74,47 +75,44 @@ unsafe fn queue(
     config: &Config,
     arguments: &[Argument<'_>],
 ) -> Result<()> {
-    let mut parameters = params.iter().zip(arguments);
-    let has_output =
-        parameters.any(|(param, it)| param.access == Access::Exclusive && !it.is_empty());
-    let limits = &lane.gpu.backend().properties().limits;
-    let Some(geometry) = geometry::resolve(config, limits, function, has_output)? else {
+    let is_output =
+        |(param, it): (&Param, &Argument<'_>)| param.access == Access::Exclusive && !it.is_empty();
+    let has_output = || params.iter().zip(arguments).any(is_output);
+    let Some(geometry) =
+        geometry::resolve(config, &lane.gpu.backend().properties().limits, function, has_output)?
+    else {
         return Ok(());
     };
-
-    let staged = if arguments.iter().all(Argument::is_plain) {
-        Vec::new()
-    } else {
-        check_overlap(params, arguments)?;
-        stage(lane, arguments)?
-    };
-    let mut copies = staged.iter().map(|staged| staged.copy.span());
-    let mut spans = SmallVec::<[(Span<'_>, Mode); INLINE_ARGUMENTS]>::new();
-    let mut raw = SmallVec::<[RawArgument; INLINE_ARGUMENTS]>::new();
-    for argument in arguments {
-        let address = match argument.payload {
-            Payload::None => ptr::null_mut(),
-            Payload::Address(address) => address,
-            Payload::Elements(region, mode) => {
-                let span = match region.place {
-                    Place::Device(span) => span,
-                    _ => copies.next().expect("each host argument was staged"),
-                };
-                spans.push((span, mode));
-                span.address().as_pointer()
-            }
-        };
-        raw.push(RawArgument { address, data: argument.data() });
-    }
-    let command = Command::Launch(Call {
-        function,
-        geometry,
-        params: params.into(),
-        arguments: raw[..].into(),
-    });
+    let call = Call { function, geometry, params: params.into(), arguments: Cow::Borrowed(&[]) };
     // SAFETY: the caller's promise.
-    unsafe { memory::submit(lane, &spans, command) }?;
+    unsafe {
+        if arguments.iter().all(Argument::is_plain) {
+            submit(lane, call, arguments)
+        } else {
+            submit_staged(lane, call, arguments)
+        }
+    }
+}
 
+/// [`submit`], for arguments that may overlap or be in host memory.
+///
+/// # Safety
+///
+/// As for [`queue`].
+#[inline(never)]
+unsafe fn submit_staged(
+    lane: &Arc<Lane>,
+    call: Call<'_>,
+    arguments: &[Argument<'_>],
+) -> Result<()> {
+    check_overlap(&call.params, arguments)?;
+    let staged = stage(lane, arguments)?;
+    let mut arguments = SmallVec::<[_; INLINE_ARGUMENTS]>::from_slice(arguments);
+    for staged in &staged {
+        arguments[staged.index].payload = Payload::Elements(staged.region(), staged.mode);
+    }
+    // SAFETY: the caller's promise.
+    unsafe { submit(lane, call, &arguments) }?;
     for staged in staged.iter().filter(|staged| staged.mode == Mode::Write) {
         // SAFETY: the original is borrowed mutably.
         unsafe { transfer::copy(lane, staged.region(), staged.original) }?;
@@ -122,8 +120,33 @@ unsafe fn queue(
     Ok(())
 }
 
+/// Queues `call` with these arguments, whose buffers are all on a device.
+///
+/// # Safety
+///
+/// As for [`queue`].
+#[inline(always)]
+unsafe fn submit(lane: &Arc<Lane>, call: Call<'_>, arguments: &[Argument<'_>]) -> Result<()> {
+    let mut spans = SmallVec::<[(Span<'_>, Mode); INLINE_ARGUMENTS]>::new();
+    let mut raw = SmallVec::<[RawArgument; INLINE_ARGUMENTS]>::new();
+    for argument in arguments {
+        let address = match argument.payload {
+            Payload::None => ptr::null_mut(),
+            Payload::Address(address) => address,
+            Payload::Elements(Region { place: Place::Device(span), .. }, mode) => {
+                spans.push((span, mode));
+                span.address().as_pointer()
+            }
+            Payload::Elements(..) => unreachable!("each host argument was staged"),
+        };
+        raw.push(RawArgument { address, data: argument.data() });
+    }
+    let command = Command::Launch(Call { arguments: raw[..].into(), ..call });
+    // SAFETY: the caller's promise.
+    unsafe { memory::submit(lane, &spans, command) }
+}
+
 /// Borrows rule overlap out, except where memory has been reached by its address.
-#[inline(never)]
 fn check_overlap(params: &[Param], arguments: &[Argument<'_>]) -> Result<()> {
     let spans = params.iter().zip(arguments).enumerate().filter_map(|(i, (param, it))| {
         let Payload::Elements(region, mode) = it.payload else { return None };
@@ -138,15 +161,14 @@ fn check_overlap(params: &[Param], arguments: &[Argument<'_>]) -> Result<()> {
     Ok(())
 }
 
-#[inline(never)]
 fn stage<'a>(lane: &Arc<Lane>, arguments: &[Argument<'a>]) -> Result<Vec<Staged<'a>>> {
     let mut all = Vec::new();
-    for argument in arguments {
+    for (index, argument) in arguments.iter().enumerate() {
         if let Payload::Elements(original, mode) = argument.payload
             && !matches!(original.place, Place::Device(_))
         {
             let (copy, _) = Allocation::new(lane.gpu, MemoryKind::Device, original.bytes())?;
-            let staged = all.push_mut(Staged { original, copy, mode });
+            let staged = all.push_mut(Staged { index, original, copy, mode });
             // SAFETY: nothing else has the copy.
             unsafe { transfer::copy(lane, original, staged.region()) }?;
         }

@@ -129,6 +129,7 @@ impl Allocation {
         owner: Option<Owner>,
     ) -> Arc<Self> {
         let mut this = Self::empty(gpu, memory.kind());
+        this.uses = Uses::with_room();
         (this.origin, this.start, this.bytes) = (origin, memory.address(), memory.bytes());
         (this.memory, this._owner, this.is_aliased) = (Some(memory), owner, true.into());
         Arc::new(this)

@@ -96,7 +96,7 @@ impl Use {
     }
 }
 
-type UseList = SmallVec<[Use; 2]>;
+type UseList = Vec<Use>;
 
 #[derive(Default)]
 pub(super) struct Uses {
@@ -106,6 +106,11 @@ pub(super) struct Uses {
 }
 
 impl Uses {
+    /// With room for one lane's reads and writes, so that its launches allocate nothing.
+    pub(super) fn with_room() -> Self {
+        Self { list: Mutex::new(Vec::with_capacity(2)), modes: AtomicU8::new(0) }
+    }
+
     #[cold]
     fn prune(&self, list: &mut UseList) {
         list.retain(|it| !it.is_settled());
@@ -185,7 +190,7 @@ impl Uses {
 
     /// Keeps only what the memory's next owner must wait for.
     pub(super) fn forget_contents(&mut self) {
-        self.list_mut().retain(|it| {
+        self.list_mut().retain_mut(|it| {
             it.launches = None;
             !it.has_ended()
         });

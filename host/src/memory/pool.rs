@@ -24,7 +24,7 @@ pub(super) struct Block {
 
 impl Block {
     pub(super) fn new(memory: Box<dyn Memory>) -> Self {
-        Self { uses: Uses::default(), memory, is_fresh: true }
+        Self { uses: Uses::with_room(), memory, is_fresh: true }
     }
 }
 

@@ -142,6 +142,7 @@ impl Lane {
         outcome
     }
 
+    #[inline]
     fn with_launcher(&self, body: impl FnOnce(&mut dyn Launcher) -> Result<()>) -> Result<()> {
         let mut slot = lock(&self.launcher);
         let launcher = match &mut *slot {

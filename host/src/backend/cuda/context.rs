@@ -3,7 +3,10 @@
 use super::driver::{Handle, check, output};
 use crate::{DriverError, Error, Result, lock};
 use cudarc::driver::sys::{self, CUcontext, CUresult};
-use std::sync::{Mutex, OnceLock};
+use std::{
+    ptr,
+    sync::{Mutex, OnceLock},
+};
 
 /// After one of these, the driver fails every call until the process ends.
 const FATAL: [CUresult; 11] = [
@@ -28,6 +31,18 @@ pub(super) struct Context {
     /// Made when first needed, and never released.
     handle: OnceLock<Handle<CUcontext>>,
     lost: OnceLock<DriverError>,
+}
+
+/// The context that was current, if any was. Dropping it makes it so again.
+struct Previous(CUcontext);
+
+impl Drop for Previous {
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: it was current a moment ago.
+            _ = unsafe { sys::cuCtxSetCurrent(self.0) };
+        }
+    }
 }
 
 impl Context {
@@ -72,19 +87,32 @@ impl Context {
     }
 
     /// Runs `body` with this context current, then puts back any other that was.
+    #[inline(always)]
     pub(super) fn run<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _previous = if self.is_ready() { None } else { Some(self.enter()?) };
+        body().map_err(|error| self.notice(error))
+    }
+
+    /// Whether it is current and whole.
+    #[inline]
+    fn is_ready(&self) -> bool {
+        let mut current = ptr::null_mut();
+        // SAFETY: the call writes its output, or leaves it null.
+        _ = unsafe { sys::cuCtxGetCurrent(&mut current) };
+        self.handle.get() == Some(&Handle(current)) && self.lost.get().is_none()
+    }
+
+    #[inline(never)]
+    fn enter(&self) -> Result<Previous> {
         self.check()?;
         let (operation, context) = ("select the device", self.handle()?);
-        // SAFETY: the call writes its output.
-        let previous = unsafe { output(operation, |it| sys::cuCtxGetCurrent(it)) }?;
-        let switch = |to: CUcontext| {
-            let stays = previous == context || to.is_null();
-            // SAFETY: ours is never released, and the other was current a moment ago.
-            if stays { Ok(()) } else { check(operation, unsafe { sys::cuCtxSetCurrent(to) }) }
+        // SAFETY: the first call writes its output, and our context is never released.
+        let entered = unsafe {
+            output(operation, |it| sys::cuCtxGetCurrent(it)).and_then(|previous| {
+                check(operation, sys::cuCtxSetCurrent(context)).map(|()| Previous(previous))
+            })
         };
-        let result = switch(context).and_then(|()| body());
-        _ = switch(previous);
-        result.map_err(|error| self.notice(error))
+        entered.map_err(|error| self.notice(error))
     }
 
     #[cold]

@@ -46,6 +46,7 @@ pub(super) unsafe fn optional<F: Copy>(name: &CStr) -> Option<F> {
     unsafe { LOADED.get()?.get::<F>(name) }.ok().map(|symbol| *symbol)
 }
 
+#[cold]
 pub(super) fn describe(operation: impl Display, result: CUresult) -> DriverError {
     let text = |get: unsafe fn(CUresult, *mut *const std::ffi::c_char) -> CUresult| {
         let mut text = ptr::null();
@@ -60,6 +61,7 @@ pub(super) fn describe(operation: impl Display, result: CUresult) -> DriverError
 }
 
 /// `operation` completes "the driver could not …".
+#[inline]
 pub(super) fn check(operation: impl Display, result: CUresult) -> Result<()> {
     if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(describe(operation, result).into()) }
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Result,
-    backend::{Entry, Function},
+    backend::{Call, Entry, Function},
     lock,
 };
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUfunction_attribute::*};
@@ -28,7 +28,6 @@ pub(super) struct CudaEntry {
     name: &'static str,
     /// `None` for a foreign kernel, which has no hidden argument.
     pub(super) hidden: Option<Hidden>,
-    is_cooperative: bool,
     layout: Option<Layout>,
     max_shared_bytes: u32,
     /// What a launch may ask for until the kernel opts in to more, which slows each launch.
@@ -42,6 +41,8 @@ pub(super) struct CudaEntry {
 pub(super) struct Hidden {
     /// Its index in the device's `kernels`.
     pub(super) number: u64,
+    /// How many it has in PTX.
+    pub(super) parameters: usize,
     /// Its module's [`RECLAIM_ENTRY`](ironwarp_abi::RECLAIM_ENTRY), if it allocates.
     pub(super) reclaim: Option<Handle<CUfunction>>,
 }
@@ -70,13 +71,13 @@ impl CudaEntry {
         let max_block_threads = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         let max_shared_bytes =
             device.properties.limits.shared_bytes - get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let count = hidden.as_ref().map(|hidden| hidden.parameters);
         let entry = Box::new(Self {
             device,
             handle,
             name,
             hidden,
-            is_cooperative: needs.is_cooperative,
-            layout: device.context.run(|| Ok(Layout::of(handle.0)))?,
+            layout: device.context.run(|| Ok(Layout::of(handle.0, count)))?,
             max_shared_bytes,
             default_shared_bytes: get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
             opted_in: OnceLock::new(),
@@ -100,56 +101,33 @@ impl CudaEntry {
         Ok(())
     }
 
-    /// The driver's cooperative launch takes no buffer.
-    #[inline(always)]
-    pub(super) fn parameters(&self) -> Parameters<'_> {
-        Parameters::new(self.layout.as_ref().filter(|_| !self.is_cooperative))
-    }
-
     /// # Safety
     ///
-    /// The parameters must all be there, and fit for the kernel until it has run.
+    /// The parameters must be the kernel's, and fit for it until it has run.
     #[inline(always)]
     pub(super) unsafe fn launch(
         &self,
         queue: &CudaQueue,
-        Geometry { grid, block, shared_bytes }: Geometry,
-        parameters: &mut Parameters<'_>,
+        parameters: &Parameters<'_>,
     ) -> Result<()> {
-        self.allow_shared_bytes(shared_bytes)?;
-        let (f, [x, y, z], [i, j, k]) = (self.handle.0, grid.into(), block.into());
-        queue.call(format_args!("launch `{}`", self.name), |stream| {
-            // SAFETY: the caller's promise. The driver copies the parameters.
-            parameters.pass(|scattered, packed| unsafe {
-                if self.is_cooperative {
-                    sys::cuLaunchCooperativeKernel(
-                        f,
-                        x,
-                        y,
-                        z,
-                        i,
-                        j,
-                        k,
-                        shared_bytes,
-                        stream,
-                        scattered,
-                    )
-                } else {
-                    sys::cuLaunchKernel(
-                        f,
-                        x,
-                        y,
-                        z,
-                        i,
-                        j,
-                        k,
-                        shared_bytes,
-                        stream,
-                        scattered,
-                        packed,
-                    )
-                }
-            })
+        let Call { geometry: Geometry { grid, block, shared_bytes: bytes }, function, .. } =
+            *parameters.call;
+        self.allow_shared_bytes(bytes)?;
+        let (f, [x, y, z], [i, j, k], none) =
+            (self.handle.0, grid.into(), block.into(), ptr::null_mut());
+        // SAFETY: the caller's promise. The driver copies the parameters.
+        queue.call(format_args!("launch `{}`", self.name), move |stream| unsafe {
+            match &self.layout {
+                _ if function.needs.is_cooperative => parameters.scattered(move |it| {
+                    sys::cuLaunchCooperativeKernel(f, x, y, z, i, j, k, bytes, stream, it)
+                }),
+                Some(layout) if layout.is_packable() => parameters.packed(layout, |it| {
+                    sys::cuLaunchKernel(f, x, y, z, i, j, k, bytes, stream, none, it)
+                }),
+                _ => parameters.scattered(move |it| {
+                    sys::cuLaunchKernel(f, x, y, z, i, j, k, bytes, stream, it, none)
+                }),
+            }
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     faults::FaultChannel, function::CudaEntry, graph::Executable, output::OutputLog,
-    queue::CudaQueue,
+    parameters::Parameters, queue::CudaQueue,
 };
 use crate::{
     KernelFault, Result,
@@ -10,7 +10,7 @@ use crate::{
     lock,
     stream::Ticket,
 };
-use ironwarp_abi::{Access, Geometry, LaunchContext};
+use ironwarp_abi::{Geometry, LaunchContext};
 use std::{ops::RangeInclusive, sync::Arc};
 
 /// A graph's arguments are fixed, so a launch has the same ticket in every replay, with this bit.
@@ -42,28 +42,16 @@ impl CudaLauncher {
     ///
     /// As for [`Launcher::launch`]. If the function prints, there must be a log.
     unsafe fn launch_on(&self, queue: &CudaQueue, call: &Call<'_>, ticket: u64) -> Result<()> {
-        let (entry, geometry) = (downcast::<CudaEntry>(&*call.function.entry), call.geometry);
-        let mut parameters = entry.parameters();
-        // SAFETY: the caller's promise, and these are the entry's parameters.
+        let entry = downcast::<CudaEntry>(&*call.function.entry);
+        let hidden = entry.hidden.as_ref();
+        let context = hidden.map(|hidden| self.context(call.geometry, hidden.number, ticket));
+        if call.function.needs.is_cooperative {
+            self.faults.reset_grid_barrier(queue)?;
+        }
+        // SAFETY: the caller's promise, and only a kernel of ours has a context.
         unsafe {
-            for (param, argument) in call.params.iter().zip(&*call.arguments) {
-                if param.access != Access::Value {
-                    parameters.push(&raw const argument.address);
-                }
-                if param.size != 0 {
-                    parameters.push(argument.data);
-                }
-            }
-            let Some(hidden) = &entry.hidden else {
-                return entry.launch(queue, geometry, &mut parameters);
-            };
-            let context = self.context(geometry, hidden.number, ticket);
-            parameters.push_words(&context);
-            if call.function.needs.is_cooperative {
-                self.faults.reset_grid_barrier(queue)?;
-            }
-            entry.launch(queue, geometry, &mut parameters)?;
-            hidden.reclaim(queue, context.faults, ticket)
+            entry.launch(queue, &Parameters { call, context })?;
+            hidden.map_or(Ok(()), |hidden| hidden.reclaim(queue, self.faults.address(), ticket))
         }
     }
 

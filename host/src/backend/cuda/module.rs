@@ -12,7 +12,7 @@ use crate::{
     lock,
 };
 use cudarc::driver::sys::{self, CUfunction_attribute::*, CUresult};
-use ironwarp_abi::{HEAP_VARIABLE, RECLAIM_ENTRY, Resources};
+use ironwarp_abi::{Access, HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources};
 use std::{
     ffi::{CStr, CString},
     mem,
@@ -45,8 +45,11 @@ impl CudaModule {
         }
         let reclaim = heap.map(|heap| self.point_at(heap).and_then(|()| self.find(RECLAIM_ENTRY)));
         let reclaim = reclaim.transpose()?;
+        let words =
+            |it: &Param| usize::from(it.access != Access::Value) + usize::from(it.size != 0);
+        let parameters = record.params.iter().map(words).sum::<usize>() + LaunchContext::WORDS;
         let mut kernels = lock(&self.device.kernels);
-        let hidden = Hidden { number: kernels.len() as u64, reclaim };
+        let hidden = Hidden { number: kernels.len() as u64, parameters, reclaim };
         kernels.push(record);
         drop(kernels);
         let function =

@@ -52,7 +52,7 @@ impl CudaQueue {
         Ok(Self { device, stream: Handle(stream), owner: Some(owner) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn call(
         &self,
         operation: impl Display,
