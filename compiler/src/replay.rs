@@ -51,7 +51,8 @@ pub(crate) fn kernel_crate(invocation: &Invocation, directory: &Path) -> Result<
     // The search for host pointers needs types.
     command.arg("-Cdebuginfo=2");
     command.arg(joined("-Cincremental=", &directory.join("incremental")));
-    command.arg("-Ccodegen-units=256");
+    // Without the second, rustc would run ThinLTO across the units.
+    command.args(["-Ccodegen-units=256", "-Clto=off"]);
     // These symbols spell out generic arguments, by which formatters are recognised.
     command.arg("-Csymbol-mangling-version=v0");
     command.args(["-Zbinary-dep-depinfo", "--emit=dep-info"]);
