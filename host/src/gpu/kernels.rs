@@ -51,10 +51,10 @@ impl Gpu {
         type Recent = Option<((Gpu, *const Record, usize), &'static Function)>;
         thread_local! {
             /// It spares a launch the shared map's lock.
-            static RECENT: [Cell<Recent>; 31] = const { [const { Cell::new(None) }; 31] };
+            static RECENT: [Cell<Recent>; 32] = const { [const { Cell::new(None) }; 32] };
         }
         let key = (self, ptr::from_ref(record), REPLACED.load(Ordering::Acquire));
-        let slot = (key.1.addr() / 8 + self.ordinal()) % 31;
+        let slot = (key.1.addr() / size_of::<Record>() + self.ordinal()) % 32;
         match RECENT.with(|recent| recent[slot].get()) {
             Some((known, function)) if known == key => Ok(function),
             _ => self.load(record, Policy::Reuse).inspect(|&function| {

@@ -91,7 +91,7 @@ impl Gpu {
     }
 
     /// Runs `attempt`, and again with nothing cached if the driver had no memory for it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_room<T>(self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let mut is_first = true;
         loop {
@@ -99,7 +99,8 @@ impl Gpu {
                 Err(error) if is_first && error.is_out_of_device_memory() => {
                     self.release_cached_memory()
                 }
-                outcome => return outcome,
+                Err(error) => return Err(error),
+                Ok(value) => return Ok(value),
             }
             is_first = false;
         }

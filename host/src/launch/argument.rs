@@ -1,9 +1,10 @@
 //! A launch's arguments, with their types erased.
 
 use crate::{
-    Buffer, BufferMut, Shaped, ShapedMut,
-    memory::{Mode, Place, Region},
+    Buffer, BufferMut, Gpu, Shaped, ShapedMut,
+    memory::{Mode, Place, Region, Span},
 };
+use ironwarp_abi::RawArgument;
 use ironwarp_device::Element;
 use std::{marker::PhantomData, ptr};
 
@@ -61,8 +62,8 @@ impl<'a> Argument<'a> {
         pointer.argument()
     }
 
-    /// Where the parameter's data is, for as long as `self` stays where it is.
-    pub(super) fn data(&self) -> *const u8 {
+    #[inline]
+    fn data(&self) -> *const u8 {
         match (self.data, &self.payload) {
             (Some(data), _) => data,
             (None, Payload::Elements(region, _)) => (&raw const region.len).cast(),
@@ -70,14 +71,33 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// Whether it needs no copy, and could overlap no other argument.
-    pub(super) fn is_plain(&self) -> bool {
+    /// The memory that a device can address.
+    #[inline]
+    pub(super) fn span(&self) -> Option<(Span<'a>, Mode)> {
         match self.payload {
-            Payload::Elements(Region { place: Place::Device(span), .. }, _) => {
-                !span.allocation.is_aliased()
+            Payload::Elements(Region { place: Place::Device(span), .. }, mode) => {
+                Some((span, mode))
             }
-            Payload::Elements(..) => false,
-            Payload::None | Payload::Address(_) => true,
+            _ => None,
+        }
+    }
+
+    /// A buffer must be on a device. The result is good for as long as `self` stays where it is.
+    #[inline]
+    pub(super) fn raw(&self) -> RawArgument {
+        let address = match self.payload {
+            Payload::Address(address) => address,
+            _ => self.span().map_or(ptr::null_mut(), |(span, _)| span.address().as_pointer()),
+        };
+        RawArgument { address, data: self.data() }
+    }
+
+    /// Whether a launch on `gpu` has nothing to check or to copy for it.
+    #[inline]
+    pub(super) fn is_ordinary_on(&self, gpu: Gpu) -> bool {
+        match self.span() {
+            Some((Span { allocation, .. }, _)) => allocation.gpu == gpu && !allocation.is_aliased(),
+            None => !matches!(self.payload, Payload::Elements(..)),
         }
     }
 

@@ -2,10 +2,10 @@
 
 use crate::{
     Gpu, Result, Stream,
-    stream::{self, Lane},
+    stream::{self, OwnLane},
 };
 use ironwarp_abi::Dim3;
-use std::{ops::Deref, sync::Arc};
+use std::ops::Deref;
 
 mod sealed {
     pub trait Count {
@@ -94,7 +94,7 @@ impl Config {
 
     /// This thread's lane on the launch's stream.
     #[inline]
-    pub(super) fn lane(&self) -> Result<Arc<Lane>> {
+    pub(super) fn lane(&self) -> Result<OwnLane> {
         match &self.stream {
             Some(stream) => Ok(stream.lane()),
             None => stream::default_lane(Gpu::current()?),

@@ -1,14 +1,34 @@
 //! Checks a launch's sizes, in the same way for both backends.
 
 use super::{Config, builder::Size};
-use crate::{DeviceLimits, Error, Limit, Result, backend::Function};
+use crate::{DeviceLimits, Error, Gpu, Limit, Result, backend::Function};
 use ironwarp_abi::{Dim3, Geometry, MAX_THREADS};
 
 /// The geometry, or `None` if there is nothing to run.
 ///
 /// An empty grid is an error if the kernel `has_output` elements, as no thread would get them.
-#[inline]
+#[inline(always)]
 pub(super) fn resolve(
+    config: &Config,
+    gpu: Gpu,
+    function: &Function,
+    has_output: impl Fn() -> bool,
+) -> Result<Option<Geometry>> {
+    // The usual launch, which is within every device's limits.
+    if let Size::Given { grid: [blocks @ 1..=0x7fff_ffff, 1, 1], block: [threads @ (1..), 1, 1] } =
+        config.size
+        && threads <= function.max_block_threads.into()
+        && config.shared_bytes == 0
+        && !function.needs.is_cooperative
+    {
+        let [grid, block] = [blocks, threads].map(|x| Dim3 { x: x as u32, y: 1, z: 1 });
+        return Ok(Some(Geometry { grid, block, shared_bytes: 0 }));
+    }
+    check(config, &gpu.backend().properties().limits, function, has_output)
+}
+
+#[inline(never)]
+fn check(
     config: &Config,
     limits: &DeviceLimits,
     function: &Function,
@@ -32,9 +52,7 @@ pub(super) fn resolve(
             .map_err(refuse)? as u32;
     let (grid, block) = match config.size {
         Size::Given { grid, block } => (
-            (axes(Limit::GridAxis, grid, 1, limits.grid))
-                .or_else(|_| axes(Limit::GridAxis, grid, has_output().into(), limits.grid))
-                .map_err(refuse)?,
+            axes(Limit::GridAxis, grid, has_output().into(), limits.grid).map_err(refuse)?,
             axes(Limit::BlockAxis, block, 1, limits.block).map_err(refuse)?,
         ),
         Size::Forall { threads } => {

@@ -12,13 +12,14 @@ pub use foreign::{ForeignArgument, ForeignKernel, ForeignLaunch, Module};
 use crate::{
     Error, Gpu, MemoryKind, Result,
     backend::{Call, Command, Function},
-    memory::{self, Allocation, Mode, Place, Region, Span, transfer},
+    graph,
+    memory::{self, Allocation, Mode, Operation, Place, Region, transfer},
     stream::Lane,
 };
 use argument::Payload;
-use ironwarp_abi::{Access, Param, RawArgument, Record};
+use ironwarp_abi::{Access, Geometry, Param, Record};
 use smallvec::SmallVec;
-use std::{borrow::Cow, ptr, sync::Arc};
+use std::{mem::MaybeUninit, sync::Arc};
 
 /// A launch with no more arguments than this makes no heap allocation.
 const INLINE_ARGUMENTS: usize = 16;
@@ -61,13 +62,14 @@ pub fn max_resident_blocks(
 ) -> Result<u32> {
     let (gpu, config) = (Gpu::current()?, Config::one_block(block, shared_bytes));
     let function = gpu.function(record)?;
-    let geometry = geometry::resolve(&config, &gpu.limits(), function, || false)?;
+    let geometry = geometry::resolve(&config, gpu, function, || false)?;
     geometry.map_or(Ok(0), |it| function.entry.resident_blocks(it.block_threads(), it.shared_bytes))
 }
 
 /// # Safety
 ///
 /// As for [`launch`]. The function must be of the lane's device, and have these parameters.
+#[inline(always)]
 unsafe fn queue(
     lane: &Arc<Lane>,
     function: &'static Function,
@@ -78,72 +80,59 @@ unsafe fn queue(
     let is_output =
         |(param, it): (&Param, &Argument<'_>)| param.access == Access::Exclusive && !it.is_empty();
     let has_output = || params.iter().zip(arguments).any(is_output);
-    let Some(geometry) =
-        geometry::resolve(config, &lane.gpu.backend().properties().limits, function, has_output)?
-    else {
+    let Some(geometry) = geometry::resolve(config, lane.gpu, function, has_output)? else {
         return Ok(());
     };
-    let call = Call { function, geometry, params: params.into(), arguments: Cow::Borrowed(&[]) };
-    // SAFETY: the caller's promise.
-    unsafe {
-        if arguments.iter().all(Argument::is_plain) {
-            submit(lane, call, arguments)
-        } else {
-            submit_staged(lane, call, arguments)
-        }
+    let is_ordinary = arguments.len() <= INLINE_ARGUMENTS
+        && arguments.iter().all(|it| it.is_ordinary_on(lane.gpu));
+    if !is_ordinary || graph::is_capturing() {
+        // SAFETY: the caller's promise.
+        return unsafe { queue_with_care(lane, function, geometry, params, arguments) };
     }
+    let mut room = [const { MaybeUninit::uninit() }; INLINE_ARGUMENTS];
+    for (index, argument) in arguments.iter().enumerate() {
+        room[index].write(argument.raw());
+    }
+    // SAFETY: each argument has written its own.
+    let raw = unsafe { room[..arguments.len()].assume_init_ref() };
+    let call = Call { function, geometry, params: params.into(), arguments: raw.into() };
+    let spans = arguments.iter().filter_map(Argument::span);
+    // SAFETY: the caller's promise, and each allocation waits for its uses.
+    let launch = || unsafe { lane.launch(&call) };
+    lane.gpu
+        .with_room(|| memory::in_order_unaliased(lane, Operation::Launch, spans.clone(), launch))
 }
 
-/// [`submit`], for arguments that may overlap or be in host memory.
+/// The rest of [`queue`], for a graph, or arguments that may overlap or be elsewhere.
 ///
 /// # Safety
 ///
 /// As for [`queue`].
-#[inline(never)]
-unsafe fn submit_staged(
+#[cold]
+unsafe fn queue_with_care(
     lane: &Arc<Lane>,
-    call: Call<'_>,
+    function: &'static Function,
+    geometry: Geometry,
+    params: &[Param],
     arguments: &[Argument<'_>],
 ) -> Result<()> {
-    check_overlap(&call.params, arguments)?;
+    type List<T> = SmallVec<[T; INLINE_ARGUMENTS]>;
+    check_overlap(params, arguments)?;
     let staged = stage(lane, arguments)?;
-    let mut arguments = SmallVec::<[_; INLINE_ARGUMENTS]>::from_slice(arguments);
+    let mut arguments = List::from_slice(arguments);
     for staged in &staged {
         arguments[staged.index].payload = Payload::Elements(staged.region(), staged.mode);
     }
+    let spans: List<_> = arguments.iter().filter_map(Argument::span).collect();
+    let raw: List<_> = arguments.iter().map(Argument::raw).collect();
+    let call = Call { function, geometry, params: params.into(), arguments: raw[..].into() };
     // SAFETY: the caller's promise.
-    unsafe { submit(lane, call, &arguments) }?;
+    unsafe { memory::submit(lane, &spans, Command::Launch(call)) }?;
     for staged in staged.iter().filter(|staged| staged.mode == Mode::Write) {
         // SAFETY: the original is borrowed mutably.
         unsafe { transfer::copy(lane, staged.region(), staged.original) }?;
     }
     Ok(())
-}
-
-/// Queues `call` with these arguments, whose buffers are all on a device.
-///
-/// # Safety
-///
-/// As for [`queue`].
-#[inline(always)]
-unsafe fn submit(lane: &Arc<Lane>, call: Call<'_>, arguments: &[Argument<'_>]) -> Result<()> {
-    let mut spans = SmallVec::<[(Span<'_>, Mode); INLINE_ARGUMENTS]>::new();
-    let mut raw = SmallVec::<[RawArgument; INLINE_ARGUMENTS]>::new();
-    for argument in arguments {
-        let address = match argument.payload {
-            Payload::None => ptr::null_mut(),
-            Payload::Address(address) => address,
-            Payload::Elements(Region { place: Place::Device(span), .. }, mode) => {
-                spans.push((span, mode));
-                span.address().as_pointer()
-            }
-            Payload::Elements(..) => unreachable!("each host argument was staged"),
-        };
-        raw.push(RawArgument { address, data: argument.data() });
-    }
-    let command = Command::Launch(Call { arguments: raw[..].into(), ..call });
-    // SAFETY: the caller's promise.
-    unsafe { memory::submit(lane, &spans, command) }
 }
 
 /// Borrows rule overlap out, except where memory has been reached by its address.

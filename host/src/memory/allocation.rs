@@ -158,6 +158,8 @@ impl Allocation {
 
     pub(crate) fn note_snapshot(&self) {
         self.is_snapshot.store(true, Relaxed);
+        // So that no launch takes it for ordinary memory.
+        self.note_alias();
     }
 
     pub(super) fn is_snapshot(&self) -> bool {

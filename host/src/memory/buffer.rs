@@ -43,7 +43,7 @@ impl<T: Element> DeviceBuffer<T> {
         transfer::prepare(span, if is_zeroed { 0 } else { span.bytes })?;
         if graph::is_capturing() {
             // SAFETY: nothing else has the bytes.
-            unsafe { transfer::fill(&stream::default_lane(buffer.gpu())?, span, 0_u8) }?;
+            unsafe { transfer::fill(&*stream::default_lane(buffer.gpu())?, span, 0_u8) }?;
         }
         Ok(buffer)
     }
@@ -65,7 +65,9 @@ impl<T: Element> DeviceBuffer<T> {
         let from = source.region();
         let (mut buffer, _) = Self::allocate(from.len)?;
         // SAFETY: both hold `T`, and the destination is borrowed mutably.
-        unsafe { transfer::copy(&stream::default_lane(buffer.gpu())?, from, buffer.region_mut()) }?;
+        unsafe {
+            transfer::copy(&*stream::default_lane(buffer.gpu())?, from, buffer.region_mut())
+        }?;
         Ok(buffer)
     }
 

@@ -24,7 +24,7 @@ pub use shaped::{Shaped, ShapedMut};
 pub use view::{View, ViewMut};
 
 pub(crate) use allocation::{Allocation, Origin, checked_bytes, element};
-pub(crate) use ordering::{Mode, Operation, in_order, submit};
+pub(crate) use ordering::{Mode, Operation, in_order, in_order_unaliased, submit};
 pub(crate) use pool::Pool;
 pub(crate) use region::{Place, Region, sealed::Sealed};
 pub(crate) use span::{Share, Span};

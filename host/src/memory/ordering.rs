@@ -13,6 +13,7 @@ use crate::{
 };
 use smallvec::SmallVec;
 use std::{
+    hint,
     ops::{Range, RangeInclusive},
     sync::{
         Arc, Mutex, MutexGuard, PoisonError, Weak,
@@ -43,9 +44,13 @@ pub(crate) enum Operation {
 /// A range of one lane's tickets that covers every launch of it which some data depends on.
 type Launches = RangeInclusive<Ticket>;
 
+fn cover(a: &Launches, b: &Launches) -> Launches {
+    *a.start().min(b.start())..=*a.end().max(b.end())
+}
+
 fn hull(a: Option<Launches>, b: Option<Launches>) -> Option<Launches> {
     match (a, b) {
-        (Some(a), Some(b)) => Some(*a.start().min(b.start())..=*a.end().max(b.end())),
+        (Some(a), Some(b)) => Some(cover(&a, &b)),
         (a, b) => a.or(b),
     }
 }
@@ -55,21 +60,7 @@ fn hull(a: Option<Launches>, b: Option<Launches>) -> Option<Launches> {
 struct Lineage {
     /// On the operation's own lane.
     own: Option<Launches>,
-    others: SmallVec<[(Arc<Lane>, Option<Launches>); 4]>,
-}
-
-impl Lineage {
-    fn extend(&mut self, own_lane: &Arc<Lane>, earlier: &Use) {
-        let known = if Arc::ptr_eq(&earlier.lane, own_lane) {
-            &mut self.own
-        } else if let Some(it) = self.others.iter_mut().find(|it| Arc::ptr_eq(&it.0, &earlier.lane))
-        {
-            &mut it.1
-        } else {
-            return self.others.push((Arc::clone(&earlier.lane), earlier.launches.clone()));
-        };
-        *known = hull(known.take(), earlier.launches.clone());
-    }
+    others: SmallVec<[(Arc<Lane>, Launches); 4]>,
 }
 
 /// All of one lane's reads, or all of its writes.
@@ -83,14 +74,35 @@ struct Use {
     /// The lane's launches that what it wrote depends on.
     launches: Option<Launches>,
     /// A lane that already waits for `ticket`.
-    follower: Weak<Lane>,
+    follower: Option<Weak<Lane>>,
 }
 
 impl Use {
+    /// Orders it before an operation on another lane.
+    #[cold]
+    fn precede_on(&mut self, lane: &Arc<Lane>, mode: Mode, lineage: &mut Lineage) -> Result<()> {
+        if let Some(launches) = &self.launches {
+            match lineage.others.iter_mut().find(|it| Arc::ptr_eq(&it.0, &self.lane)) {
+                Some((_, known)) => *known = cover(known, launches),
+                None => lineage.others.push((Arc::clone(&self.lane), launches.clone())),
+            }
+        }
+        let is_ordered = !self.mode.conflicts_with(mode)
+            || Arc::ptr_eq(&self.lane.queue, &lane.queue)
+            || self.has_ended()
+            || self.follower.as_ref().is_some_and(|it| it.as_ptr() == Arc::as_ptr(lane));
+        if !is_ordered {
+            lane.queue.follow(&*self.lane.queue)?;
+            self.follower = Some(Arc::downgrade(lane));
+        }
+        Ok(())
+    }
+
     fn has_ended(&self) -> bool {
         self.lane.has_completed(self.ticket)
     }
 
+    #[inline]
     fn is_settled(&self) -> bool {
         self.has_ended() && self.launches.as_ref().is_none_or(|it| !self.lane.has_failed(it))
     }
@@ -118,7 +130,7 @@ impl Uses {
     }
 
     /// Makes `lane` wait for other lanes' conflicting uses, and notes what the data depends on.
-    #[inline]
+    #[inline(always)]
     fn precede(
         &self,
         lane: &Arc<Lane>,
@@ -133,31 +145,29 @@ impl Uses {
             self.prune(&mut list);
         }
         for earlier in list.iter_mut().filter(|it| span.meets(&it.bytes)) {
-            if earlier.launches.is_some() {
-                lineage.extend(lane, earlier);
-            }
-            let is_ordered = !earlier.mode.conflicts_with(mode)
-                || Arc::ptr_eq(&earlier.lane.queue, &lane.queue)
-                || earlier.has_ended()
-                || earlier.follower.as_ptr() == Arc::as_ptr(lane);
-            if !is_ordered {
-                lane.queue.follow(&*earlier.lane.queue)?;
-                earlier.follower = Arc::downgrade(lane);
+            if Arc::ptr_eq(&earlier.lane, lane) {
+                lineage.own = hull(lineage.own.take(), earlier.launches.clone());
+            } else {
+                earlier.precede_on(lane, mode, lineage)?;
             }
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn succeed(&self, lane: &Arc<Lane>, ticket: Ticket, used: (Span<'_>, Mode), lineage: &Lineage) {
         let mut list = lock(&self.list);
-        if used.1 == Mode::Read {
-            return self.record(&mut list, lane, ticket, used, None);
+        let writes = used.1 == Mode::Write;
+        self.record(&mut list, lane, ticket, used, lineage.own.clone().filter(|_| writes));
+        if writes && !lineage.others.is_empty() {
+            self.inherit(&mut list, used, lineage);
         }
-        self.record(&mut list, lane, ticket, used, lineage.own.clone());
+    }
+
+    #[cold]
+    fn inherit(&self, list: &mut UseList, used: (Span<'_>, Mode), lineage: &Lineage) {
         for (lane, launches) in &lineage.others {
-            let latest = launches.as_ref().map_or(Ticket(0), |it| *it.end());
-            self.record(&mut list, lane, latest, used, launches.clone());
+            self.record(list, lane, *launches.end(), used, Some(launches.clone()));
         }
     }
 
@@ -174,14 +184,15 @@ impl Uses {
         let Some(earlier) =
             list.iter_mut().find(|it| Arc::ptr_eq(&it.lane, lane) && it.mode == mode)
         else {
-            let (lane, follower) = (Arc::clone(lane), Weak::new());
+            hint::cold_path();
+            let (lane, follower) = (Arc::clone(lane), None);
             list.push(Use { lane, mode, ticket, bytes, launches, follower });
             return self.prune(list);
         };
         earlier.ticket = earlier.ticket.max(ticket);
         earlier.bytes = earlier.bytes.start.min(bytes.start)..earlier.bytes.end.max(bytes.end);
         earlier.launches = hull(earlier.launches.take(), launches);
-        earlier.follower = Weak::new();
+        earlier.follower = None;
     }
 
     fn list_mut(&mut self) -> &mut UseList {
@@ -256,7 +267,6 @@ impl Span<'_> {
 /// # Safety
 ///
 /// The command must be safe to run for as long as the spans' memory lasts, and use it as stated.
-#[inline]
 pub(crate) unsafe fn submit(
     lane: &Arc<Lane>,
     spans: &[(Span<'_>, Mode)],
@@ -292,10 +302,7 @@ pub(crate) unsafe fn submit(
     lane.gpu.with_room(run)
 }
 
-/// Calls `enqueue` to queue an operation on `lane`, after those that it conflicts with.
-///
-/// What it writes inherits the lineage of what it reads, so a fault follows the data.
-#[inline]
+/// [`in_order_unaliased`], for any memory.
 pub(crate) fn in_order(
     lane: &Arc<Lane>,
     operation: Operation,
@@ -304,20 +311,34 @@ pub(crate) fn in_order(
 ) -> Result<()> {
     let is_aliased = spans.iter().any(|(span, _)| span.allocation.is_aliased());
     let _turns = is_aliased.then(|| take_turns(spans));
+    in_order_unaliased(lane, operation, spans.iter().copied(), enqueue)
+}
+
+/// Calls `enqueue` to queue an operation on `lane`, after those that it conflicts with.
+///
+/// What it writes inherits the lineage of what it reads, so a fault follows the data.
+#[inline(always)]
+pub(crate) fn in_order_unaliased<'a>(
+    lane: &Arc<Lane>,
+    operation: Operation,
+    spans: impl Iterator<Item = (Span<'a>, Mode)> + Clone,
+    enqueue: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let mut lineage = Lineage::default();
-    for &used in spans {
+    for used in spans.clone() {
         used.0.allocation.uses.precede(lane, used, &mut lineage)?;
     }
-    // One that fails may have queued a part of its work, so it counts as a use too.
-    let outcome = enqueue();
+    // One that fails may have queued a part of its work, so it counts as a use too. The box keeps
+    // every launch from copying an error's worth of bytes.
+    let failure = enqueue().err().map(Box::new);
     let ticket = lane.latest();
     if operation == Operation::Launch {
         lineage.own = hull(lineage.own.take(), Some(ticket..=ticket));
     }
-    for &used in spans.iter().filter(|(span, _)| span.bytes != 0) {
+    for used in spans.filter(|(span, _)| span.bytes != 0) {
         used.0.allocation.uses.succeed(lane, ticket, used, &lineage);
     }
-    outcome
+    failure.map_or(Ok(()), |error| Err(*error))
 }
 
 /// Locks the aliased allocations, in the one order that every thread uses.

@@ -60,7 +60,7 @@ pub(crate) unsafe fn to_vec<T: Element>(span: Span<'_>, len: usize) -> Result<Ve
         .map_err(|_| Error::OutOfHostMemory { requested: span.bytes })?;
     // SAFETY: the vector has room, the copy fills it, and any bits are an element.
     unsafe {
-        download(&stream::default_lane(span.allocation.gpu)?, span, elements.as_mut_ptr().cast())?;
+        download(&*stream::default_lane(span.allocation.gpu)?, span, elements.as_mut_ptr().cast())?;
         elements.set_len(len);
     }
     Ok(elements)

@@ -55,6 +55,7 @@ impl Heap {
     }
 
     /// Hold the result while a kernel that allocates is put on `queue`.
+    #[cold]
     pub(crate) fn admit(&self, queue: &Arc<dyn Queue>) -> impl Sized + use<'_> {
         let admitted = self.state.read().unwrap_or_else(PoisonError::into_inner);
         let (mut users, queue) = (lock(&self.users), Arc::downgrade(queue));

@@ -4,12 +4,13 @@
 
 use crate::{
     Error, Gpu, Result,
-    backend::{Command, Compiled, Launcher, Queue, Stored},
+    backend::{Call, Command, Compiled, Launcher, Queue, Stored},
     lock, note,
 };
 use ironwarp_abi::Resources;
 use std::{
     ffi::c_int,
+    hint,
     ops::RangeInclusive,
     sync::{
         Arc, Mutex, Once, Weak,
@@ -101,7 +102,6 @@ impl Lane {
     /// # Safety
     ///
     /// The command must be safe to run, at any time until it has.
-    #[inline]
     pub(crate) unsafe fn run(&self, command: &Command<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
         self.submit(command.needs(), |ticket| unsafe {
@@ -114,6 +114,18 @@ impl Lane {
                 Command::Launch(ref call) => self.with_launcher(|it| it.launch(call, ticket)),
             }
         })
+    }
+
+    /// [`run`](Self::run), for a launch.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    pub(crate) unsafe fn launch(&self, call: &Call<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let launch = |ticket| self.with_launcher(|it| unsafe { it.launch(call, ticket) });
+        self.submit(call.function.needs, launch)
     }
 
     /// Puts a graph's commands on the queue, as one launch. Only the owner may call it.
@@ -129,7 +141,7 @@ impl Lane {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn submit(&self, needs: Resources, enqueue: impl FnOnce(Ticket) -> Result<()>) -> Result<()> {
         if needs.prints {
             self.defers_output.store(true, Ordering::Release);
@@ -137,17 +149,21 @@ impl Lane {
         let _admitted = needs.uses_heap.then(|| self.gpu.heap().admit(&self.queue));
         let ticket = Ticket::next();
         // One that fails may have queued a part of its work, which a wait must still cover.
-        let outcome = enqueue(ticket);
-        self.submitted.store(ticket.0, Ordering::Release);
-        outcome
+        let publish = || self.submitted.store(ticket.0, Ordering::Release);
+        enqueue(ticket).inspect_err(|_| publish())?;
+        publish();
+        Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_launcher(&self, body: impl FnOnce(&mut dyn Launcher) -> Result<()>) -> Result<()> {
         let mut slot = lock(&self.launcher);
         let launcher = match &mut *slot {
             Some(launcher) => launcher,
-            None => slot.insert(Arc::clone(&self.queue).launcher()?),
+            None => {
+                hint::cold_path();
+                slot.insert(Arc::clone(&self.queue).launcher()?)
+            }
         };
         body(&mut **launcher)
     }

@@ -10,7 +10,7 @@ pub use future::StreamFuture;
 pub use work::synchronize;
 
 pub(crate) use lane::{Lane, Ticket};
-pub(crate) use work::default_lane;
+pub(crate) use work::{OwnLane, default_lane};
 
 use crate::{
     Gpu, Result,
@@ -119,7 +119,8 @@ impl Stream {
     }
 
     /// This thread's lane.
-    pub(crate) fn lane(&self) -> Arc<Lane> {
+    #[inline]
+    pub(crate) fn lane(&self) -> OwnLane {
         work::lane(&self.0)
     }
 

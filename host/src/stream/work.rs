@@ -4,15 +4,19 @@ use super::{Lane, Shared, Stream, check_all};
 use crate::{Gpu, Result, lock};
 use std::{
     cell::RefCell,
+    rc::Rc,
     sync::{Arc, Weak},
 };
+
+/// One of this thread's lanes. Cloning it needs no atomic operation, which a launch would notice.
+pub(crate) type OwnLane = Rc<Arc<Lane>>;
 
 /// What a host thread has queued.
 #[derive(Default)]
 struct ThreadWork {
     /// Each of the thread's lanes. One outlasts its stream until it has nothing left to report.
-    lanes: Vec<(Weak<Shared>, Arc<Lane>)>,
-    defaults: Vec<(Stream, Arc<Lane>)>,
+    lanes: Vec<(Weak<Shared>, OwnLane)>,
+    defaults: Vec<(Stream, OwnLane)>,
 }
 
 impl Drop for ThreadWork {
@@ -33,22 +37,26 @@ fn with_work<R>(mut body: impl FnMut(&mut ThreadWork) -> R) -> R {
 }
 
 impl ThreadWork {
-    fn lane(&mut self, stream: &Arc<Shared>) -> Arc<Lane> {
-        if let Some((_, lane)) =
-            self.lanes.iter().find(|(it, _)| it.as_ptr() == Arc::as_ptr(stream))
-        {
-            return Arc::clone(lane);
+    #[inline]
+    fn lane(&mut self, stream: &Arc<Shared>) -> OwnLane {
+        match self.lanes.iter().find(|(it, _)| it.as_ptr() == Arc::as_ptr(stream)) {
+            Some((_, lane)) => Rc::clone(lane),
+            None => self.add_lane(stream),
         }
+    }
+
+    #[cold]
+    fn add_lane(&mut self, stream: &Arc<Shared>) -> OwnLane {
         self.lanes.retain(|(stream, lane)| stream.strong_count() > 0 || !lane.is_spent());
-        let lane = Lane::new(stream.gpu, Arc::clone(&stream.queue));
-        self.lanes.push((Arc::downgrade(stream), Arc::clone(&lane)));
+        let lane = Rc::new(Lane::new(stream.gpu, Arc::clone(&stream.queue)));
+        self.lanes.push((Arc::downgrade(stream), Rc::clone(&lane)));
         let mut lanes = lock(&stream.lanes);
         lanes.retain(|lane| !(lane.is_abandoned() && lane.is_spent()));
         lanes.push(Arc::clone(&lane));
         lane
     }
 
-    fn default_for(&mut self, gpu: Gpu) -> Result<&(Stream, Arc<Lane>)> {
+    fn default_for(&mut self, gpu: Gpu) -> Result<&(Stream, OwnLane)> {
         if let Some(i) = self.defaults.iter().position(|(_, lane)| lane.gpu == gpu) {
             return Ok(&self.defaults[i]);
         }
@@ -58,7 +66,8 @@ impl ThreadWork {
     }
 }
 
-pub(super) fn lane(stream: &Arc<Shared>) -> Arc<Lane> {
+#[inline]
+pub(super) fn lane(stream: &Arc<Shared>) -> OwnLane {
     with_work(|work| work.lane(stream))
 }
 
@@ -67,8 +76,8 @@ pub(super) fn default_stream(gpu: Gpu) -> Result<Stream> {
 }
 
 /// This thread's lane on its default stream for `gpu`.
-pub(crate) fn default_lane(gpu: Gpu) -> Result<Arc<Lane>> {
-    with_work(|work| Ok(Arc::clone(&work.default_for(gpu)?.1)))
+pub(crate) fn default_lane(gpu: Gpu) -> Result<OwnLane> {
+    with_work(|work| Ok(Rc::clone(&work.default_for(gpu)?.1)))
 }
 
 /// Waits for everything that this thread has queued, on any stream and device.

@@ -102,7 +102,7 @@ impl Context {
         self.handle.get() == Some(&Handle(current)) && self.lost.get().is_none()
     }
 
-    #[inline(never)]
+    #[cold]
     fn enter(&self) -> Result<Previous> {
         self.check()?;
         let (operation, context) = ("select the device", self.handle()?);

@@ -86,11 +86,14 @@ impl CudaEntry {
         Ok(Function { name, max_block_threads, max_shared_bytes, needs, entry })
     }
 
-    #[inline]
+    #[inline(always)]
     fn allow_shared_bytes(&self, bytes: u32) -> Result<()> {
-        if bytes <= self.default_shared_bytes || self.opted_in.get().is_some() {
-            return Ok(());
-        }
+        let is_allowed = bytes <= self.default_shared_bytes || self.opted_in.get().is_some();
+        if is_allowed { Ok(()) } else { self.opt_in(bytes) }
+    }
+
+    #[cold]
+    fn opt_in(&self, bytes: u32) -> Result<()> {
         let operation = format_args!("give `{}` {bytes} bytes of shared memory", self.name);
         let (dynamic, most) =
             (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.max_shared_bytes as i32);

@@ -32,6 +32,7 @@ impl CudaLauncher {
         Ok(Self { queue, faults, output: None, replays: None })
     }
 
+    #[cold]
     fn expect_output(&mut self) -> Result<()> {
         let log = self.output.take().map_or_else(|| OutputLog::new(&self.queue), Ok)?;
         self.output.insert(log).is_written = true;
@@ -41,6 +42,7 @@ impl CudaLauncher {
     /// # Safety
     ///
     /// As for [`Launcher::launch`]. If the function prints, there must be a log.
+    #[inline(always)]
     unsafe fn launch_on(&self, queue: &CudaQueue, call: &Call<'_>, ticket: u64) -> Result<()> {
         let entry = downcast::<CudaEntry>(&*call.function.entry);
         let hidden = entry.hidden.as_ref();

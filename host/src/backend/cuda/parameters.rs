@@ -67,7 +67,7 @@ impl Parameters<'_> {
     }
 
     /// Calls `launch` with `cuLaunchKernel`'s `kernelParams`: a pointer to each.
-    #[inline(never)]
+    #[cold]
     pub(super) fn scattered<R>(&self, launch: impl FnOnce(*mut *mut c_void) -> R) -> R {
         let mut pointers = SmallVec::<[*const u8; 32]>::new();
         self.each_argument(|pointer| pointers.push(pointer));
