@@ -1,4 +1,4 @@
-//! The benchmark's kernels in safe Rust. The matrix product is the example's.
+//! The benchmark's kernels in safe Rust. The tiled matrix product is the example's.
 
 use ironwarp::{bytemuck::AnyBitPattern, prelude::*};
 
@@ -45,5 +45,188 @@ pub(crate) fn nbody(bodies: &[Float4], pulls: Out<Float4>) {
             pull[2] += z * strength;
         }
         *result = Float4(pull);
+    }
+}
+
+#[kernel]
+pub(crate) fn histogram(values: &[u32], totals: &[AtomicU32]) {
+    let bins = shared!([u32; 256]);
+    let mine = thread::thread_idx().x as usize;
+    bins[mine].set(0);
+    thread::sync_threads();
+    for value in values.iter().skip(thread::index()).step_by(thread::count()) {
+        bins[*value as usize % 256].atomic().fetch_add(1, Ordering::Relaxed);
+    }
+    thread::sync_threads();
+    totals[mine].fetch_add(bins[mine].get(), Ordering::Relaxed);
+}
+
+/// A block of 32 by 8 threads moves a tile of 32 by 32. Each side is a multiple of 32.
+#[kernel]
+pub(crate) fn transpose(from: In2<f32>, to: &[Slot<f32>]) {
+    let tile = shared!([[f32; 33]; 32]);
+    let [rows, _] = from.shape();
+    let (x, y) = (thread::thread_idx().x as usize, thread::thread_idx().y as usize);
+    let (left, top) = (thread::block_idx().x as usize * 32, thread::block_idx().y as usize * 32);
+    for step in [0, 8, 16, 24] {
+        tile[y + step][x].set(from[[top + y + step, left + x]]);
+    }
+    thread::sync_threads();
+    for step in [0, 8, 16, 24] {
+        to[(left + y + step) * rows + top + x].set(tile[x][y + step].get());
+    }
+}
+
+#[kernel]
+pub(crate) fn stencil_2d(a: In2<f32>, out: Out2<f32>) {
+    let [rows, cols] = a.shape();
+    for ([r, c], out) in out.each() {
+        if r > 0 && c > 0 && r + 1 < rows && c + 1 < cols {
+            let around = a[[r - 1, c]] + a[[r + 1, c]] + a[[r, c - 1]] + a[[r, c + 1]];
+            *out = 0.5 * a[[r, c]] + 0.125 * around;
+        }
+    }
+}
+
+#[kernel]
+pub(crate) fn stencil_3d(a: In3<f32>, out: Out3<f32>) {
+    let [planes, rows, cols] = a.shape();
+    for ([p, r, c], out) in out.each() {
+        if p > 0 && r > 0 && c > 0 && p + 1 < planes && r + 1 < rows && c + 1 < cols {
+            let across = a[[p - 1, r, c]] + a[[p + 1, r, c]];
+            let around = a[[p, r - 1, c]] + a[[p, r + 1, c]] + a[[p, r, c - 1]] + a[[p, r, c + 1]];
+            *out = 0.25 * a[[p, r, c]] + 0.125 * (across + around);
+        }
+    }
+}
+
+#[kernel]
+pub(crate) fn naive_matmul(a: In2<f32>, b: In2<f32>, c: Out2<f32>) {
+    let [_, inner] = a.shape();
+    for ([row, col], c) in c.each() {
+        let mut sum = 0.0;
+        for k in 0..inner {
+            sum += a[[row, k]] * b[[k, col]];
+        }
+        *c = sum;
+    }
+}
+
+#[kernel]
+pub(crate) fn mandelbrot(steps: Out2<u32>) {
+    let [rows, cols] = steps.shape();
+    for ([row, col], steps) in steps.each() {
+        let re = col as f32 / cols as f32 * 3.0 - 2.0;
+        let im = row as f32 / rows as f32 * 3.0 - 1.5;
+        let (mut x, mut y, mut count) = (0.0_f32, 0.0_f32, 0);
+        while count < 256 && x * x + y * y <= 4.0 {
+            (x, y) = (x * x - y * y + re, 2.0 * x * y + im);
+            count += 1;
+        }
+        *steps = count;
+    }
+}
+
+/// The normal distribution's cumulative function, by Abramowitz and Stegun's formula 26.2.17.
+fn normal_below(d: f32) -> f32 {
+    let k = 1.0 / (1.0 + 0.231_641_9 * d.abs());
+    let series = k
+        * (0.319_381_53
+            + k * (-0.356_563_78 + k * (1.781_477_9 + k * (-1.821_256 + k * 1.330_274_5))));
+    let tail = 0.398_942_3 * (-0.5 * d * d).exp() * series;
+    if d > 0.0 { 1.0 - tail } else { tail }
+}
+
+#[kernel]
+pub(crate) fn black_scholes(prices: &[f32], strikes: &[f32], years: &[f32], calls: Out<f32>) {
+    let (rate, volatility) = (0.02, 0.3);
+    for (i, call) in calls.each() {
+        let (price, strike, time) = (prices[i], strikes[i], years[i]);
+        let spread = volatility * time.sqrt();
+        let d = ((price / strike).ln() + (rate + 0.5 * volatility * volatility) * time) / spread;
+        *call = price * normal_below(d) - strike * (-rate * time).exp() * normal_below(d - spread);
+    }
+}
+
+/// A warp for each row.
+#[kernel]
+pub(crate) fn softmax(x: In2<f32>, y: &[Slot<f32>]) {
+    let ([_, cols], row, lane) = (x.shape(), thread::index() / 32, warp::lane() as usize);
+    let (x, y) = (x.row(row), &y[row * cols..][..cols]);
+    let most = warp::max(x.iter().skip(lane).step_by(32).fold(f32::MIN, |most, x| most.max(*x)));
+    let total = warp::sum(x.iter().skip(lane).step_by(32).map(|x| (x - most).exp()).sum::<f32>());
+    for i in (lane..cols).step_by(32) {
+        y[i].set((x[i] - most).exp() / total);
+    }
+}
+
+#[kernel]
+pub(crate) fn csr_product(starts: &[u32], columns: &[u32], values: &[f32], x: &[f32], y: Out<f32>) {
+    for (row, y) in y.each() {
+        let mut sum = 0.0;
+        for i in starts[row] as usize..starts[row + 1] as usize {
+            sum += values[i] * x[columns[i] as usize];
+        }
+        *y = sum;
+    }
+}
+
+/// Whole numbers that are loaded and stored 16 bytes at a time.
+#[derive(Clone, Copy, AnyBitPattern)]
+#[repr(C, align(16))]
+pub(crate) struct Words<const N: usize>(pub(crate) [u32; N]);
+
+/// The first 32 bits after the point in the square or cube roots of the first primes.
+const fn prime_roots<const N: usize>(degree: u32) -> [u32; N] {
+    let (mut roots, mut found, mut candidate) = ([0; N], 0, 2_u128);
+    while found < N {
+        let mut divisor = 2;
+        while candidate % divisor != 0 {
+            divisor += 1;
+        }
+        if divisor == candidate {
+            let (mut root, mut bit) = (0_u128, 1 << 36);
+            while bit != 0 {
+                root |=
+                    if (root | bit).pow(degree) <= candidate << (32 * degree) { bit } else { 0 };
+                bit >>= 1;
+            }
+            roots[found] = root as u32;
+            found += 1;
+        }
+        candidate += 1;
+    }
+    roots
+}
+
+pub(crate) const SHA_START: [u32; 8] = prime_roots(2);
+pub(crate) const SHA_ROUNDS: [u32; 64] = prime_roots(3);
+
+/// Each thread hashes one block, which is already padded.
+#[kernel]
+pub(crate) fn sha256(blocks: &[Words<16>], digests: Out<Words<8>>) {
+    for (i, digest) in digests.each() {
+        let mut w = [0; 64];
+        w[..16].copy_from_slice(&blocks[i].0);
+        for t in 16..64 {
+            let (p, q) = (w[t - 15], w[t - 2]);
+            let s0 = p.rotate_right(7) ^ p.rotate_right(18) ^ p >> 3;
+            let s1 = q.rotate_right(17) ^ q.rotate_right(19) ^ q >> 10;
+            w[t] = w[t - 16].wrapping_add(s0).wrapping_add(w[t - 7]).wrapping_add(s1);
+        }
+        let mut state = SHA_START;
+        for t in 0..64 {
+            let [a, b, c, d, e, f, g, h] = state;
+            let s0 = a.rotate_right(2) ^ a.rotate_right(13) ^ a.rotate_right(22);
+            let s1 = e.rotate_right(6) ^ e.rotate_right(11) ^ e.rotate_right(25);
+            let first = h
+                .wrapping_add(s1)
+                .wrapping_add(e & f ^ !e & g)
+                .wrapping_add(SHA_ROUNDS[t])
+                .wrapping_add(w[t]);
+            let second = s0.wrapping_add(a & b ^ a & c ^ b & c);
+            state = [first.wrapping_add(second), a, b, c, d.wrapping_add(first), e, f, g];
+        }
+        *digest = Words(std::array::from_fn(|j| state[j].wrapping_add(SHA_START[j])));
     }
 }

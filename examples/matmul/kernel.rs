@@ -6,7 +6,7 @@ use ironwarp::prelude::*;
 pub(crate) const TILE: usize = 32;
 
 /// `c = a × b`. Launch it with square blocks of side [`TILE`], in a grid that covers `c`.
-#[kernel(max_registers = 32)]
+#[kernel]
 pub(crate) fn matmul(a: In2<f32>, b: In2<f32>, c: Out2<f32>) {
     let a_tile = shared!([[f32; TILE]; TILE]);
     let b_tile = shared!([[f32; TILE]; TILE]);
