@@ -15,6 +15,8 @@ struct State {
     waiting: u64,
     generation: u64,
     has_failed: bool,
+    /// Whether one had when the barrier last opened.
+    had_failed: bool,
 }
 
 /// What has become of a worker's blocks since it last said.
@@ -39,11 +41,12 @@ impl GridBarrier {
         let generation = state.generation;
         if state.waiting != 0 && state.waiting == state.remaining {
             (state.waiting, state.generation) = (0, generation + 1);
+            state.had_failed = state.has_failed;
             self.released.notify_all();
         }
         let must_wait = |state: &mut State| arrival.waiting != 0 && state.generation == generation;
         let state =
             self.released.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
-        if state.has_failed { Reply::Abandon } else { Reply::Continue(0) }
+        if state.had_failed { Reply::Abandon } else { Reply::Continue(0) }
     }
 }

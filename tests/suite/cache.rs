@@ -177,7 +177,7 @@ fn take(step: &str) -> Result<String> {
             let is_limited = launch!(crate::grid::rotate[1 << 20, 1](0, &mut values)).is_err();
             format!("{values:?},{is_limited}")
         }
-        "entries" => files(ironwarp::cache::directory()?.unwrap()).len().to_string(),
+        "entries" => files(&ironwarp::cache::directory()?.unwrap()).len().to_string(),
         "directory" => {
             ironwarp::cache::directory()?.map_or("none".into(), |it| it.display().to_string())
         }

@@ -23,6 +23,7 @@ tests![
     version_1_opens,
     a_damaged_or_newer_entry_is_a_miss,
     another_assembler_has_other_entries,
+    a_deleted_cache_is_made_again,
     the_oldest_entries_make_room,
     code_that_the_driver_refuses_is_a_miss: Gpu,
     a_full_disk_or_a_killed_writer_leaves_no_entry: Assembler,
@@ -32,10 +33,10 @@ tests![
 ];
 
 /// The entry of the PTX `sample`, for sm_90, from an assembler whose version is `sample 1`.
-const SAMPLE_NAME: &str = "6b2db606f2232dcb8505c527a36ade39.kernel";
+const SAMPLE_NAME: &str = "d76da2ea05c96d1e3a43bfc29e70fdbe.kernel";
 const SAMPLE: &[u8] = b"IWKC\x01\0\0\0\
-    \xfe\x75\x70\x62\x5b\xb6\x22\xff\xda\x3e\xff\x4c\x64\x14\xe4\x52\
-    \x39\xde\x6a\xa3\x27\xc5\x05\x85\xcb\x2d\x23\xf2\x06\xb6\x2d\x6b\
+    \x3f\x83\x4a\xbf\x6f\xb3\x52\x01\x11\xcb\x2e\x00\x8c\x56\x81\x6c\
+    \xbe\xfd\x70\x9e\xc2\xbf\x43\x3a\x1e\x6d\xc9\x05\xea\xa2\x6d\xd7\
     stored";
 
 const NOBODY: u32 = 65534;
@@ -49,6 +50,7 @@ pub(crate) fn take(step: &str) -> Result<String> {
                 String::from_utf8_lossy(Cubin::link(&[Code::ptx(argument)])?.as_bytes()).into()
             );
         }
+        "delete" => fs::remove_dir_all(ironwarp::cache::directory()?.unwrap()).unwrap(),
         // Larger than any of its parts, so that its entry is the largest file that is written.
         "link-large" => {
             let part = |name| {
@@ -146,6 +148,11 @@ fn another_assembler_has_other_entries() -> Result<()> {
     let site = scripted("sample 2");
     fs::write(site.cache.join(SAMPLE_NAME), SAMPLE).unwrap();
     assert_eq!(site.run("link=sample entries"), "fresh 2");
+    Ok(())
+}
+
+fn a_deleted_cache_is_made_again() -> Result<()> {
+    assert_eq!(scripted("sample 1").run("link=a delete link=b entries"), "fresh done fresh 1");
     Ok(())
 }
 

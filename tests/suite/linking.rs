@@ -314,6 +314,11 @@ fn bad_inputs_are_typed_errors() -> Result<()> {
             Code::fatbin([0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0, 9, 0, 0, 0, 0, 0, 0, 0]),
             "a whole fatbin",
         );
+        let mut damaged = whole.as_bytes().to_vec();
+        let sections = usize::from_le_bytes(damaged[0x28..0x30].try_into().unwrap());
+        // The top byte of the second section's offset.
+        damaged[sections + 64 + 0x1f] = 1;
+        refusal(Code::cubin(damaged), "is not a whole ELF file");
         refusal(Code::archive(*b"text"), "an archive");
         refusal(Code::ptx("a\0b"), "is not text");
         Ok(())

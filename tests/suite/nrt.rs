@@ -22,6 +22,7 @@ tests![
     a_panic_frees_nothing_that_counts,
     each_device_counts_its_own: TwoDevices,
     the_counters_outlast_every_handle,
+    reading_the_counters_holds_up_no_launch: Gpu,
 ];
 
 const COUNTING: &[(&str, &str)] = &[("IRONWARP_NRT_STATS", "1")];
@@ -242,6 +243,33 @@ fn each_device_counts_its_own() -> Result<()> {
         second.scope(nrt::disable_stats)?;
         assert!(nrt::stats_enabled()?);
         Ok(())
+    })
+}
+
+fn reading_the_counters_holds_up_no_launch() -> Result<()> {
+    #[kernel]
+    unsafe fn meet(arrivals: *mut u32) {
+        let _held = Array::<u8>::zeroed(1);
+        // SAFETY: the caller's promise.
+        let arrivals = unsafe { std::sync::atomic::AtomicU32::from_ptr(arrivals) };
+        arrivals.fetch_add(1, Ordering::Relaxed);
+        while arrivals.load(Ordering::Relaxed) < 2 {}
+    }
+    isolated(COUNTING, || {
+        let (mut arrivals, streams) =
+            (DeviceBuffer::from_slice(&[2])?, [Stream::new()?, Stream::new()?]);
+        let address = arrivals.as_mut_ptr();
+        // SAFETY: the buffer outlasts the launches.
+        let arrive = |stream: &Stream| unsafe { launch!(meet[1, 1, stream](address)) };
+        // A stream's first launch waits for the device.
+        streams.iter().try_for_each(|stream| arrive(stream).and_then(|()| stream.synchronize()))?;
+        arrivals.copy_from(&[0], &streams[0])?;
+        arrive(&streams[0])?;
+        let reader = std::thread::spawn(counters);
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        arrive(&streams[1])?;
+        assert!(reader.join().unwrap()?[0] >= 3);
+        ironwarp::synchronize()
     })
 }
 

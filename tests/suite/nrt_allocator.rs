@@ -11,6 +11,7 @@ tests![
     live_blocks_never_overlap,
     every_byte_can_be_had_at_any_size,
     any_alignment_is_honoured,
+    small_blocks_keep_out_of_a_large_ones_way,
     exhaustion_says_how_to_raise_the_limit,
     a_failed_launch_gives_its_memory_back,
     a_failure_frees_no_other_launchs_blocks,
@@ -85,6 +86,27 @@ fn every_byte_can_be_had_at_any_size() -> Result<()> {
         }
         launch!(hold_together[1, 65](4096))?;
         assert_eq!(fault(ironwarp::synchronize()).kind, FaultKind::OutOfMemory);
+        assert_all_free()
+    })
+}
+
+fn small_blocks_keep_out_of_a_large_ones_way() -> Result<()> {
+    #[kernel]
+    fn mixed(rounds: usize) {
+        let bytes = if thread::index() == 0 { 100 * PAGE } else { 16 };
+        (0..rounds).for_each(|_| Array::<u8>::unspecified(bytes)[0].set(1));
+    }
+    #[kernel]
+    fn mark_every_page() {
+        let _held = Array::<u8>::unspecified(PAGE / 4 - HEADER);
+        thread::sync_grid();
+    }
+    isolated(&[("IRONWARP_HEAP_BYTES", "16M")], || {
+        let (blocks, rounds) = if ironwarp::gpu(0)?.is_simulated() { (2, 5) } else { (64, 100) };
+        for _ in 0..rounds {
+            launch!(mark_every_page[8, 128]())?;
+            launch!(mixed[blocks, 128](rounds))?;
+        }
         assert_all_free()
     })
 }
@@ -174,6 +196,13 @@ fn a_failure_frees_no_other_launchs_blocks() -> Result<()> {
         launch!(churn[1, 32](0, 20, 9))?;
         assert!(matches!(nrt::set_heap_size(8 << 20), Err(Error::HeapInUse { .. })));
         launch!(release[1, 16](&kept))?;
+        assert_all_free()?;
+
+        launch!(keep[1, 16](&mut kept))?;
+        // SAFETY: those are never used again.
+        unsafe { nrt::reset_heap() }?;
+        launch!(churn[1, 32](0, 20, 9))?;
+        nrt::set_heap_size(8 << 20)?;
         assert_all_free()
     })
 }

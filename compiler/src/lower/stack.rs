@@ -9,10 +9,14 @@ use crate::{
     error::Result,
     llvm::{Builder, Function, Instruction, Opcode},
 };
+use ironwarp_abi::ForeignName;
 use std::collections::{HashMap, HashSet};
 
 /// Only `ptxas` knows a frame's saved registers and spills. This is all 255 registers and half again.
 const MAX_SPILL_BYTES: usize = 1536;
+
+/// The frames of foreign code cannot be seen from here.
+const FOREIGN_BYTES: usize = 4096;
 
 /// Call it before the optimiser, which inlines the checks.
 pub(crate) fn insert_checks(entry: Function<'_>) -> Result<()> {
@@ -46,6 +50,8 @@ pub(crate) fn finish(entry: Function<'_>, budget: usize) -> Result<usize> {
         });
         floor.replace(call);
     }
+    let calls_foreign = module.functions().any(|it| ForeignName::parse(&it.name()).is_some());
+    let depth = depth + if calls_foreign { FOREIGN_BYTES } else { 0 };
     Ok(match recursive.iter().map(|function| unchecked_below(*function)).max() {
         Some(margin) => depth + margin,
         None if graph.has_indirect_calls => depth - budget,

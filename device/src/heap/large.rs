@@ -15,8 +15,9 @@ impl Heap<'_> {
         let in_use = &self.state.pages_in_use[1];
         // Past what is in use, so that threads which arrive together start at different places.
         let mut first = last.saturating_sub(in_use.fetch_add(pages as u64, Relaxed) as usize);
+        // Twice round, as another thread's doomed claim may have been in the way.
         let mut tried = 0;
-        while tried <= last {
+        while tried / 2 <= last {
             let address = self.arena.start.addr().wrapping_add(first.wrapping_mul(Page::BYTES));
             let is_aligned = address & align.wrapping_sub(1) == 0;
             let Err(skip) = (if is_aligned { self.claim_run(first, pages) } else { Err(1) }) else {
@@ -37,7 +38,7 @@ impl Heap<'_> {
         let end = first.wrapping_add(pages);
         // Looking first keeps a doomed attempt out of other threads' way.
         let mut page = first;
-        while page < end && self.page(page).state.load(Relaxed) == 0 {
+        while page < end && self.is_free(page) {
             page = page.wrapping_add(1);
         }
         if page == end {

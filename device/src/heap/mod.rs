@@ -132,8 +132,18 @@ impl Heap<'_> {
     /// Gives a page its state, if it is free.
     #[inline(always)]
     fn claim(&self, page: usize, state: u32) -> bool {
-        let current = &self.page(page).state;
-        current.load(Relaxed) == 0 && current.compare_exchange(0, state, Acquire, Relaxed).is_ok()
+        while self.is_free(page) {
+            if self.page(page).state.compare_exchange(0, state, Acquire, Relaxed).is_ok() {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// It may still hold a mistaken reservation, which is about to be taken back.
+    #[inline(always)]
+    fn is_free(&self, page: usize) -> bool {
+        self.page(page).state.load(Relaxed) <= RESERVED_MASK
     }
 
     #[inline(always)]

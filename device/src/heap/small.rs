@@ -183,6 +183,8 @@ impl Heap<'_> {
     #[inline(always)]
     fn reserve_in(&self, class: Class, page: usize, wanted: u32) -> Option<Reservation> {
         let state = &self.page(page).state;
+        // Marks outlast their pages' use, and a mistaken reservation holds other threads up.
+        let wanted = if class.has_room(state.load(Relaxed)) { wanted } else { 0 };
         let old = state.fetch_add(wanted, Relaxed);
         let before = old & RESERVED_MASK;
         let spare =

@@ -12,7 +12,6 @@ use std::{
     hash::{BuildHasher, RandomState},
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::OnceLock,
     time::Duration,
 };
 
@@ -54,8 +53,8 @@ pub(crate) enum Outcome {
 }
 
 /// The directory that new entries go to, or `None` if the cache is off or none can be written.
-pub fn directory() -> Result<Option<&'static Path>> {
-    Ok(Cache::get()?.and_then(|cache| cache.writable.as_deref()))
+pub fn directory() -> Result<Option<PathBuf>> {
+    Ok(Cache::open()?.and_then(|cache| cache.writable))
 }
 
 pub(crate) struct Cache {
@@ -66,14 +65,13 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    /// `None` if it is off.
-    pub(crate) fn get() -> Result<Option<&'static Self>> {
-        static CACHE: OnceLock<Cache> = OnceLock::new();
+    /// `None` if it is off. Open it for each use, as its directory may have been deleted or replaced.
+    pub(crate) fn open() -> Result<Option<Self>> {
         let settings = settings::get()?;
         let (chosen, max_bytes) =
             (settings.cache_directory.as_deref(), settings.cache_bytes as u64);
         let open = || Self { writable: place::find(chosen), chosen, max_bytes };
-        Ok((max_bytes != 0).then(|| CACHE.get_or_init(open)))
+        Ok((max_bytes != 0).then(open))
     }
 
     pub(crate) fn load(&self, key: Key) -> Option<Vec<u8>> {

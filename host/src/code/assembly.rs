@@ -1,10 +1,9 @@
 //! Makes one cubin of several inputs, through the cache.
 
-use super::{Code, Input, Kind, nvrtc};
+use super::{Code, Input};
 use crate::{
     CodeError, ComputeCapability, Error, Result,
     cache::{Cache, Key, Outcome, Policy},
-    nrt,
 };
 
 /// The step from PTX to machine code.
@@ -39,13 +38,10 @@ impl<'a> Assembly<'a> {
         assembler: &'a dyn Assembler,
     ) -> Result<Self> {
         for code in foreign {
-            let mut input = code.read()?;
-            // No key made from the source would change with the files that it includes.
-            if input.kind == Kind::Cuda && nvrtc::may_read_files(&input) {
-                input = input.compiled(assembler.target())?;
-            }
+            // Only the output shows a change in the files that C++ includes, or in NVRTC itself.
+            let input = code.read()?.compiled(assembler.target())?;
             // Two declarations may name the same code.
-            if !inputs.iter().any(|it| (&it.bytes, it.options) == (&input.bytes, input.options)) {
+            if !inputs.iter().any(|it| it.bytes == input.bytes) {
                 inputs.push(input);
             }
         }
@@ -58,7 +54,7 @@ impl<'a> Assembly<'a> {
         policy: Policy,
         load: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<(T, Outcome)> {
-        let Some(cache) = Cache::get()?.filter(|_| policy != Policy::Ignore) else {
+        let Some(cache) = (if policy == Policy::Ignore { None } else { Cache::open()? }) else {
             return Ok((load(&self.link()?)?, Outcome::Unused));
         };
         let key = self.key()?;
@@ -78,23 +74,12 @@ impl<'a> Assembly<'a> {
     fn key(&self) -> Result<Key> {
         let (target, version) = (self.assembler.target(), self.assembler.version()?);
         let settings = format!("{target} {} {version}", self.max_registers.unwrap_or(0));
-        let mut key = Key::of(&[settings.as_bytes()]);
-        for Input { kind, bytes, options, .. } in &self.inputs {
-            let header = if *kind == Kind::Cuda { nrt::HEADER } else { "" };
-            key = key.with(&[
-                &[*kind as u8],
-                bytes,
-                options.join("\0").as_bytes(),
-                header.as_bytes(),
-            ]);
-        }
-        Ok(key)
+        let add = |key: Key, input: &Input<'_>| key.with(&[&[input.kind as u8], &input.bytes]);
+        Ok(self.inputs.iter().fold(Key::of(&[settings.as_bytes()]), add))
     }
 
     fn link(&self) -> Result<Vec<u8>> {
-        let compiled = self.inputs.iter().map(|it| it.clone().compiled(self.assembler.target()));
-        let inputs = compiled.collect::<Result<Vec<_>>>()?;
-        self.assembler.link(&inputs, self.max_registers)?.map_err(|mut log| {
+        self.assembler.link(&self.inputs, self.max_registers)?.map_err(|mut log| {
             if log.contains("reference to 'NRT_") {
                 log += "\nhelp: code can use `nrt.cuh` only under `#[foreign(.., nrt)]`";
             }

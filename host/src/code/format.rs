@@ -25,17 +25,37 @@ fn field(bytes: &[u8], offset: usize, len: usize) -> Option<u64> {
     Some(digits.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
 }
 
-/// The end of its tables of segments and of sections, which come last.
+/// The end of the last of its tables, segments and sections.
 fn elf_end(bytes: &[u8]) -> Option<u64> {
+    /// A section of this type takes no room in the file. Nor does one of NVIDIA's own types, if it
+    /// is for variables with no initial value, so only their offsets are checked.
+    const NO_BITS: u64 = 8;
+    const FIRST_VENDOR_TYPE: u64 = 0x7000_0000;
     bytes.strip_prefix(ELF_64_MAGIC)?;
-    let table_end = |start, entry_bytes, entries| {
-        field(bytes, start, 8)?
-            .checked_add(field(bytes, entry_bytes, 2)? * field(bytes, entries, 2)?)
+    // Where the header gives the table's offset and its entries' size, which their count follows.
+    let table = |start, entry_bytes| {
+        let (start, size) =
+            (field(bytes, start, 8)? as usize, field(bytes, entry_bytes, 2)? as usize);
+        let entries =
+            bytes.get(start..)?.get(..size * field(bytes, entry_bytes + 2, 2)? as usize)?;
+        Some(entries.chunks(size.max(1)))
     };
-    Some(table_end(0x20, 0x36, 0x38)?.max(table_end(0x28, 0x3a, 0x3c)?))
+    let segments = table(0x20, 0x36)?.map(|it| field(it, 8, 8)?.checked_add(field(it, 0x20, 8)?));
+    let sections = table(0x28, 0x3a)?.map(|it| {
+        let may_be_absent = matches!(field(it, 4, 4)?, NO_BITS | FIRST_VENDOR_TYPE..);
+        field(it, 0x18, 8)?.checked_add(if may_be_absent { 0 } else { field(it, 0x20, 8)? })
+    });
+    segments.chain(sections).try_fold(0, |last, end| Some(end?.max(last)))
 }
 
+/// The end of the last of its entries, each of which is a header and then code.
 fn fatbin_end(bytes: &[u8]) -> Option<u64> {
     bytes.strip_prefix(FATBIN_MAGIC)?;
-    field(bytes, 6, 2)?.checked_add(field(bytes, 8, 8)?)
+    let mut end = field(bytes, 6, 2)?;
+    let stated = end.checked_add(field(bytes, 8, 8)?)?;
+    while end < stated {
+        let entry = bytes.get(end as usize..)?;
+        end = end.checked_add(field(entry, 4, 4)?.max(1))?.checked_add(field(entry, 8, 8)?)?;
+    }
+    Some(end)
 }

@@ -54,7 +54,6 @@ impl Kind {
 }
 
 /// Code that has been read.
-#[derive(Clone)]
 pub(crate) struct Input<'a> {
     /// For messages, and for finding the files that it includes.
     pub(crate) name: String,

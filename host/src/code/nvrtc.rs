@@ -94,17 +94,6 @@ impl Output {
     }
 }
 
-/// False only if the source plainly includes nothing but our own header.
-pub(super) fn may_read_files(source: &Input<'_>) -> bool {
-    let text = String::from_utf8_lossy(&source.bytes).replace("\\\r\n", "").replace("\\\n", "");
-    let text = text.replace("#include \"nrt.cuh\"", "").replace("#include <nrt.cuh>", "");
-    text.contains("include")
-        || source
-            .options
-            .iter()
-            .any(|option| !option.starts_with("-D") || option.contains("include"))
-}
-
 /// Relocatable PTX.
 pub(super) fn compile(source: &Input<'_>, target: ComputeCapability) -> Result<Vec<u8>> {
     static NVRTC: LazyLock<Result<Nvrtc>> = LazyLock::new(Nvrtc::find);

@@ -158,7 +158,9 @@ pub enum Error {
     StatsDisabled,
 
     /// The heap cannot change its size, as a kernel has left blocks in it.
-    #[error("cannot resize the heap of {gpu}, as a kernel has left blocks allocated in it")]
+    #[error(
+        "cannot resize the heap of {gpu}, as a kernel has left blocks in it; see `nrt::reset_heap`"
+    )]
     #[non_exhaustive]
     HeapInUse {
         /// The device.

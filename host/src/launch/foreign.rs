@@ -41,15 +41,18 @@ impl Module {
     /// The kernel with this symbol.
     pub fn kernel(&self, name: &str) -> Result<ForeignKernel> {
         let mut found = lock(&self.found);
-        if let Some(&kernel) = found.get(name) {
-            return Ok(kernel);
+        if let Some(kernel) = found.get(name) {
+            return Ok(kernel.clone());
         }
         let function = self.gpu.with_room(|| self.code.function(name))?;
         let function = Box::leak(Box::new(
             function.ok_or_else(|| CodeError::NoSuchKernel { name: name.into() })?,
         ));
         let sizes = function.entry.parameter_sizes().map(|sizes| &*sizes.leak());
-        Ok(*found.entry(function.name).or_insert(ForeignKernel { gpu: self.gpu, function, sizes }))
+        Ok(found
+            .entry(function.name)
+            .or_insert(ForeignKernel { gpu: self.gpu, function, sizes })
+            .clone())
     }
 }
 
@@ -60,7 +63,7 @@ impl fmt::Debug for Module {
 }
 
 /// One of a [`Module`]'s kernels.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct ForeignKernel {
     gpu: Gpu,
     function: &'static Function,
@@ -69,13 +72,13 @@ pub struct ForeignKernel {
 
 impl ForeignKernel {
     /// Starts a launch with a grid of this many blocks.
-    pub fn grid(self, blocks: impl Dims) -> Grid<ForeignLaunch> {
-        super::grid(blocks, |config| ForeignLaunch { kernel: self, config })
+    pub fn grid(&self, blocks: impl Dims) -> Grid<ForeignLaunch> {
+        super::grid(blocks, |config| ForeignLaunch { kernel: self.clone(), config })
     }
 
     /// Starts a launch with at least this many threads, in blocks that fill the device best.
-    pub fn forall(self, threads: impl Count) -> Launch<ForeignLaunch> {
-        super::forall(threads, |config| ForeignLaunch { kernel: self, config })
+    pub fn forall(&self, threads: impl Count) -> Launch<ForeignLaunch> {
+        super::forall(threads, |config| ForeignLaunch { kernel: self.clone(), config })
     }
 }
 
@@ -111,7 +114,8 @@ impl ForeignLaunch {
     /// The arguments must be of the types that the kernel takes. It must stay within the buffers, and
     /// write only those that are given mutably.
     pub unsafe fn launch(&self, arguments: &[ForeignArgument<'_>]) -> Result<()> {
-        let (ForeignKernel { gpu, function, sizes }, lane) = (self.kernel, self.config.lane()?);
+        let (ForeignKernel { gpu, function, sizes }, lane) =
+            (self.kernel.clone(), self.config.lane()?);
         if lane.gpu != gpu {
             return Err(Error::WrongDevice { what: "a module", expected: lane.gpu, found: gpu });
         }

@@ -1,63 +1,55 @@
-//! The memory behind a device's heap. None is taken until a kernel that allocates is loaded.
+//! Orders a device's kernels with the changes to its heap, which takes no memory until one allocates.
 
+use super::memory::Installed;
 use crate::{
-    Error, Gpu, MemoryKind, Result,
-    backend::{Address, Memory, Queue, Route},
+    Error, Gpu, Result,
+    backend::{Address, Queue},
     graph, lock,
     settings::Settings,
 };
-use ironwarp_abi::{self as abi, Arena, Page, Room, Statistics};
-use std::{
-    mem::offset_of,
-    sync::{Arc, Mutex, PoisonError, RwLock, RwLockWriteGuard, Weak},
-};
-
-const STATISTICS: usize = offset_of!(abi::Heap, statistics);
+use ironwarp_abi::Page;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
 pub(crate) struct Heap {
     /// A launch holds it for reading while it is queued.
     state: RwLock<State>,
+    /// Locked after `state`.
+    has_statistics: Mutex<bool>,
     /// The queues that have run kernels which allocate.
     users: Mutex<Vec<Weak<dyn Queue>>>,
 }
 
 struct State {
     pages: usize,
-    has_statistics: bool,
     installed: Option<Installed>,
-}
-
-struct Installed {
-    queue: Arc<dyn Queue>,
-    /// An [`abi::Heap`].
-    root: Box<dyn Memory>,
-    _arena: Option<Box<dyn Memory>>,
 }
 
 impl Heap {
     pub(crate) fn new(settings: &Settings) -> Self {
-        let pages = settings.heap_bytes.div_ceil(Page::BYTES);
-        let state = State { pages, has_statistics: settings.heap_statistics, installed: None };
-        Self { state: RwLock::new(state), users: Mutex::default() }
+        let state = State { pages: settings.heap_bytes.div_ceil(Page::BYTES), installed: None };
+        let has_statistics = Mutex::new(settings.heap_statistics);
+        Self { state: RwLock::new(state), has_statistics, users: Mutex::default() }
+    }
+
+    fn shared(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn exclusive(&self) -> RwLockWriteGuard<'_, State> {
         self.state.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits for every kernel that allocates, and lets no more be queued.
-    fn at_rest(&self) -> Result<RwLockWriteGuard<'_, State>> {
+    /// Waits for every kernel that allocates and has been queued.
+    fn wait(&self) -> Result<()> {
         graph::forbid("wait")?;
-        let state = self.exclusive();
         let users: Vec<_> = lock(&self.users).iter().filter_map(Weak::upgrade).collect();
-        users.iter().try_for_each(|queue| queue.synchronize())?;
-        Ok(state)
+        users.iter().try_for_each(|queue| queue.synchronize())
     }
 
     /// Hold the result while a kernel that allocates is put on `queue`.
     #[cold]
     pub(crate) fn admit(&self, queue: &Arc<dyn Queue>) -> impl Sized + use<'_> {
-        let admitted = self.state.read().unwrap_or_else(PoisonError::into_inner);
+        let admitted = self.shared();
         let (mut users, queue) = (lock(&self.users), Arc::downgrade(queue));
         if !users.iter().any(|it| it.ptr_eq(&queue)) {
             users.retain(|it| it.strong_count() > 0);
@@ -66,48 +58,59 @@ impl Heap {
         admitted
     }
 
-    /// Where its [`abi::Heap`] is, for good.
+    /// Where its [`Heap`](ironwarp_abi::Heap) is, for good.
     pub(crate) fn address(&self, gpu: Gpu) -> Result<Address> {
-        let known = |state: &State| state.installed.as_ref().map(|it| it.root.address());
-        if let Some(address) = known(&self.state.read().unwrap_or_else(PoisonError::into_inner)) {
-            return Ok(address);
+        if let Some(installed) = &self.shared().installed {
+            return Ok(installed.address());
         }
-        let mut state = self.exclusive();
-        let (pages, has_statistics) = (state.pages, state.has_statistics);
-        Ok(match &mut state.installed {
-            Some(installed) => installed,
-            none => none.insert(Installed::new(gpu, pages, has_statistics)?),
+        let state = &mut *self.exclusive();
+        match &mut state.installed {
+            Some(installed) => Ok(installed.address()),
+            none => Ok(none.insert(self.install(gpu, state.pages)?).address()),
         }
-        .root
-        .address())
+    }
+
+    fn install(&self, gpu: Gpu, pages: usize) -> Result<Installed> {
+        let installed = Installed::new(gpu, pages)?;
+        if self.has_statistics() {
+            installed.switch_statistics(true)?;
+            super::warn_unless_all_is_counted(gpu);
+        }
+        Ok(installed)
     }
 
     pub(super) fn size(&self) -> usize {
-        self.state.read().unwrap_or_else(PoisonError::into_inner).pages.saturating_mul(Page::BYTES)
+        self.shared().pages.saturating_mul(Page::BYTES)
     }
 
     pub(super) fn resize(&self, gpu: Gpu, bytes: usize) -> Result<()> {
-        let (mut state, pages) = (self.at_rest()?, bytes.div_ceil(Page::BYTES));
-        let has_statistics = state.has_statistics;
+        let (mut state, pages) = (self.exclusive(), bytes.div_ceil(Page::BYTES));
+        self.wait()?;
         match &mut state.installed {
-            Some(heap) if heap.read(offset_of!(abi::Heap, pages_in_use))? != [0; 2] => {
-                return Err(Error::HeapInUse { gpu });
-            }
-            Some(heap) => heap.replace_arena(gpu, pages)?,
-            none => *none = Some(Installed::new(gpu, pages, has_statistics)?),
+            Some(heap) if !heap.is_empty()? => return Err(Error::HeapInUse { gpu }),
+            Some(heap) => heap.replace_arena(pages)?,
+            none => *none = Some(self.install(gpu, pages)?),
         }
         state.pages = pages;
         Ok(())
     }
 
+    pub(super) fn reset(&self) -> Result<()> {
+        let state = self.exclusive();
+        self.wait()?;
+        state.installed.iter().try_for_each(|heap| heap.forget_blocks(state.pages))
+    }
+
     pub(super) fn has_statistics(&self) -> bool {
-        self.state.read().unwrap_or_else(PoisonError::into_inner).has_statistics
+        *lock(&self.has_statistics)
     }
 
     pub(super) fn switch_statistics(&self, gpu: Gpu, on: bool) -> Result<()> {
-        let mut state = self.at_rest()?;
+        self.wait()?;
+        let state = self.shared();
+        let mut has_statistics = lock(&self.has_statistics);
         state.installed.iter().try_for_each(|heap| heap.switch_statistics(on))?;
-        state.has_statistics = on;
+        *has_statistics = on;
         if on {
             super::warn_unless_all_is_counted(gpu);
         }
@@ -118,80 +121,7 @@ impl Heap {
         if !self.has_statistics() {
             return Err(Error::StatsDisabled);
         }
-        let read = |heap: &Installed| heap.read(STATISTICS + offset_of!(Statistics, counters));
-        self.at_rest()?.installed.as_ref().map_or(Ok([0; 4]), read)
-    }
-}
-
-fn allocate(gpu: Gpu, bytes: usize) -> Result<Box<dyn Memory>> {
-    let full = || Error::OutOfMemory { requested: bytes, gpu };
-    if bytes > gpu.total_memory() {
-        return Err(full());
-    }
-    gpu.with_room(|| gpu.backend().allocate(MemoryKind::Device, bytes)?.ok_or_else(full))
-}
-
-/// Call its methods only while no kernel is using the heap.
-impl Installed {
-    fn new(gpu: Gpu, pages: usize, has_statistics: bool) -> Result<Self> {
-        let (queue, root) =
-            (gpu.with_room(|| gpu.backend().queue())?, allocate(gpu, size_of::<abi::Heap>())?);
-        let mut this = Self { queue, root, _arena: None };
-        this.zero(&*this.root, size_of::<abi::Heap>())?;
-        this.replace_arena(gpu, pages)?;
-        this.switch_statistics(has_statistics)?;
-        if has_statistics {
-            super::warn_unless_all_is_counted(gpu);
-        }
-        Ok(this)
-    }
-
-    fn replace_arena(&mut self, gpu: Gpu, len: usize) -> Result<()> {
-        let records = len.saturating_mul(size_of::<Page>());
-        let marks = len.div_ceil(64) * size_of::<Room>();
-        // One more page lets the first be aligned.
-        let bytes =
-            (len + 1).saturating_mul(Page::BYTES).saturating_add(records).saturating_add(marks);
-        let memory = allocate(gpu, bytes)?;
-        self.zero(&*memory, records + marks)?;
-        let (pages, room) = (memory.address(), memory.address().offset(records));
-        let start = Address(room.offset(marks).0.next_multiple_of(Page::BYTES)).as_pointer();
-        let arena = Arena { start, len, pages: pages.as_pointer(), room: room.as_pointer() };
-        self.write(offset_of!(abi::Heap, searched), &0_u64)?;
-        self.write(offset_of!(abi::Heap, arena), &arena)?;
-        self._arena = Some(memory);
-        Ok(())
-    }
-
-    fn switch_statistics(&self, on: bool) -> Result<()> {
-        self.write(STATISTICS + offset_of!(Statistics, enabled), &u64::from(on))
-    }
-
-    fn zero(&self, memory: &dyn Memory, bytes: usize) -> Result<()> {
-        if memory.starts_zeroed() || bytes == 0 {
-            return Ok(());
-        }
-        // SAFETY: it has that many bytes, and outlasts the wait.
-        unsafe { self.queue.fill(memory.address(), &[0], bytes) }.and(self.queue.synchronize())
-    }
-
-    fn write<T>(&self, offset: usize, field: &T) -> Result<()> {
-        let route = Route::Upload {
-            from: std::ptr::from_ref(field).cast(),
-            to: self.root.address().offset(offset),
-        };
-        // SAFETY: the root has such a field, and both outlast the wait.
-        unsafe { self.queue.copy(route, size_of::<T>()) }.and(self.queue.synchronize())
-    }
-
-    fn read<const N: usize>(&self, offset: usize) -> Result<[u64; N]> {
-        let mut words = [0; N];
-        let route = Route::Download {
-            from: self.root.address().offset(offset),
-            to: words.as_mut_ptr().cast(),
-        };
-        // SAFETY: the root has such a field, and both outlast the wait.
-        unsafe { self.queue.copy(route, size_of_val(&words)) }.and(self.queue.synchronize())?;
-        Ok(words)
+        self.wait()?;
+        self.shared().installed.as_ref().map_or(Ok([0; 4]), Installed::counters)
     }
 }

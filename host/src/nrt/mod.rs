@@ -1,6 +1,7 @@
 //! The host's side of `ironwarp::nrt`.
 
 mod heap;
+mod memory;
 
 pub(crate) use heap::Heap;
 
@@ -100,6 +101,16 @@ pub fn heap_size() -> Result<usize> {
 pub fn set_heap_size(bytes: usize) -> Result<()> {
     let (gpu, heap) = current()?;
     heap.resize(gpu, bytes)
+}
+
+/// Frees every block in the current device's heap, such as those that kernels have leaked, once the
+/// launches so far have ended. The counters do not change.
+///
+/// # Safety
+///
+/// No kernel may use a block that was allocated before. Only unsafe code could keep one.
+pub unsafe fn reset_heap() -> Result<()> {
+    current()?.1.reset()
 }
 
 fn warn_unless_all_is_counted(gpu: Gpu) {

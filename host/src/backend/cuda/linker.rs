@@ -27,9 +27,14 @@ impl Assembler for Cuda {
     }
 
     fn version(&self) -> Result<String> {
-        // Releases for one version of CUDA differ in their compilers' faults.
-        let release = fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
-        Ok(format!("{} {}", cuda_version(), release.trim()))
+        // Releases for one version of CUDA differ in their compilers' faults. Where there is no
+        // kernel module, as under WSL2, the library's real path names the release.
+        let release = fs::read_to_string("/sys/module/nvidia/version").ok().or_else(|| {
+            let maps = fs::read_to_string("/proc/self/maps").ok()?;
+            let library = maps.lines().find(|line| line.contains("/libcuda.so"))?;
+            Some(library[library.find('/')?..].to_owned())
+        });
+        Ok(format!("{} {}", cuda_version(), release.unwrap_or_default().trim()))
     }
 
     fn link(

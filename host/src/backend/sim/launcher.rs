@@ -21,12 +21,13 @@ impl HostLauncher {
     pub(super) fn new(queue: Arc<Immediate>) -> Self {
         Self { queue, first: None }
     }
-}
 
-impl Launcher for HostLauncher {
-    unsafe fn launch(&mut self, call: &Call<'_>, ticket: Ticket) -> Result<()> {
+    /// # Safety
+    ///
+    /// As for [`Launcher::launch`].
+    unsafe fn run(&mut self, call: &Call<'_>, ticket: Ticket, Ticket(owner): Ticket) {
         let Kernel { record, heap, .. } = downcast::<HostEntry>(&*call.function.entry).kernel;
-        let heap = heap.map(|heap| HeapAccess { heap: heap.as_pointer(), owner: Ticket::next().0 });
+        let heap = heap.map(|heap| HeapAccess { heap: heap.as_pointer(), owner });
         let _still = keep_pages_still();
         // SAFETY: the caller's promise.
         let outcome =
@@ -42,23 +43,36 @@ impl Launcher for HostLauncher {
                 None => self.first = Some((ticket..=ticket, describe(record, failure))),
             }
         }
+    }
+}
+
+impl Launcher for HostLauncher {
+    unsafe fn launch(&mut self, call: &Call<'_>, ticket: Ticket) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.run(call, ticket, ticket) };
         Ok(())
     }
 
     unsafe fn replay(
         &mut self,
         commands: &[Stored],
-        _: &mut Compiled,
+        compiled: &mut Compiled,
         ticket: Ticket,
     ) -> Result<()> {
+        // As on a GPU, a launch's blocks of the heap have the same owner in every replay.
+        let owners = || Box::new(commands.iter().map(|_| Ticket::next()).collect::<Vec<_>>()) as _;
+        let owners = downcast::<Vec<Ticket>>(&**compiled.get_or_insert_with(owners));
         // SAFETY: the caller's promise.
-        commands.iter().try_for_each(|stored| unsafe {
+        commands.iter().zip(owners).try_for_each(|(stored, &owner)| unsafe {
             match stored.command {
                 Command::Copy { route, bytes } => self.queue.copy(route, bytes),
                 Command::Fill { start, ref pattern, bytes } => {
                     self.queue.fill(start, pattern, bytes)
                 }
-                Command::Launch(ref call) => self.launch(call, ticket),
+                Command::Launch(ref call) => {
+                    self.run(call, ticket, owner);
+                    Ok(())
+                }
             }
         })
     }
