@@ -221,7 +221,8 @@ for line in sys.stdin:
     with contextlib.ExitStack() as opened:
         arrays = []
         for handle, dtype, shape in (array.split(":") for array in shared):
-            arrays.append(opened.enter_context(cuda.open_ipc_array(bytes.fromhex(handle), numbers(shape), dtype)))
+            flat = cuda.open_ipc_array(bytes.fromhex(handle), math.prod(numbers(shape)), dtype)
+            arrays.append(opened.enter_context(flat).reshape(numbers(shape)))
         kernel = globals()[name].specialize(*arrays)[numbers(grid), numbers(block)]
         started, ended = cuda.event(), cuda.event()
         started.record()
