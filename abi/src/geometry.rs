@@ -70,6 +70,12 @@ impl Geometry {
         self.block.x * self.block.y * self.block.z
     }
 
+    /// Whether the grid and the block extend only along `x`.
+    #[inline]
+    pub fn is_flat(&self) -> bool {
+        [self.grid.y, self.grid.z, self.block.y, self.block.z] == [1; 4]
+    }
+
     /// The threads in the launch.
     #[inline]
     pub fn threads(&self) -> u64 {

@@ -96,4 +96,6 @@ pub struct Variant {
     pub target: ComputeCapability,
     /// The PTX.
     pub ptx: &'static str,
+    /// That of its form for [snug](crate::MAX_SNUG) launches, if it has one.
+    pub snug_ptx: Option<&'static str>,
 }

@@ -9,6 +9,7 @@ mod heap;
 mod image;
 mod message;
 mod record;
+mod snug;
 
 pub use fault::{FaultKind, FaultRecord, FaultReport, LaunchContext};
 pub use foreign::ForeignName;
@@ -21,6 +22,7 @@ pub use heap::{
 pub use image::{ComputeCapability, Image, ImageTable, Resources, TypeBits, Variant};
 pub use message::{FLOAT_MARK, FloatToken, Head, Log, Piece, PieceKind, Scalar, Style};
 pub use record::{Access, Entry, Options, Origin, Param, RECORD_MAGIC, RawArgument, Record};
+pub use snug::{MAX_SNUG, SNUG_SUFFIX};
 
 /// The compiler replaces the functions of this module with GPU instructions of the same name.
 pub const INTRINSICS_MODULE: &str = "ironwarp_device::gpu";

@@ -63,6 +63,8 @@ pub struct Param {
     pub name: &'static str,
     /// How threads use the memory behind the address.
     pub access: Access,
+    /// The alignment of the address.
+    pub element_align: usize,
     /// The size of the data.
     pub size: usize,
     /// The alignment of the data.
@@ -79,8 +81,10 @@ pub enum Access {
     Value,
     /// Nothing writes it while the kernel runs.
     Read,
-    /// Each element belongs to one thread.
-    Exclusive,
+    /// Each element, or each row, belongs to one thread, by its number.
+    Dealt,
+    /// Each element belongs to one thread, by its position.
+    Tiled,
     /// Any thread may read or write any element.
     Shared,
 }
@@ -88,7 +92,7 @@ pub enum Access {
 impl Access {
     /// The access whose discriminant is `byte`.
     pub fn from_byte(byte: u8) -> Option<Self> {
-        [Self::Value, Self::Read, Self::Exclusive, Self::Shared]
+        [Self::Value, Self::Read, Self::Dealt, Self::Tiled, Self::Shared]
             .into_iter()
             .find(|access| *access as u8 == byte)
     }

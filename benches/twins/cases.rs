@@ -64,12 +64,14 @@ pub(crate) fn streams(bench: &mut Bench) -> Outcome {
     let (x, words) = (random.buffer(LEN, Random::float)?, random.buffer(LEN, Random::word)?);
     let resident = (8 * x.gpu().limits().multiprocessors as usize, 1, 1);
 
-    let case = line("saxpy", saxpy::ptx()?, LEN, 3);
+    let (fours, shape) =
+        (random.buffer(LEN / 4, |it| Float4(from_fn(|_| it.float())))?, [LEN / 4, 4]);
+    let case = line("saxpy", saxpy::ptx()?, LEN / 4, 12);
     bench.compare(
         case,
-        [array(&x, &[LEN])?],
-        &[LEN],
-        |it, y| launch!(saxpy[it.grid, it.block](&x, y)),
+        [array(&fours, &shape)?],
+        &shape,
+        |it, y| launch!(saxpy[it.grid, it.block](&fours, y)),
     )?;
 
     let case = Case { grid: resident, ..line("sum", sum::ptx()?, LEN, 1) };

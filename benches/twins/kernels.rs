@@ -1,18 +1,24 @@
 //! The benchmark's kernels in safe Rust. The tiled matrix product is the example's.
 
 use ironwarp::{bytemuck::AnyBitPattern, prelude::*};
+use std::{array, iter};
+
+/// Every `step`th value from `first`, with its index: C's strided `for`.
+fn every<T: Copy>(values: &[T], first: usize, step: usize) -> impl Iterator<Item = (usize, T)> {
+    iter::successors(Some(first), move |i| Some(i + step)).map_while(|i| Some((i, *values.get(i)?)))
+}
 
 #[kernel]
-pub(crate) fn saxpy(x: &[f32], y: Out<f32>) {
-    for (i, y) in y.each() {
-        *y += 2.0 * x[i];
+pub(crate) fn saxpy(x: &[Float4], y: Out<Float4>) {
+    for (i, Float4(y)) in y.each() {
+        *y = array::from_fn(|j| 2.0 * x[i].0[j] + y[j]);
     }
 }
 
 #[kernel]
 pub(crate) fn sum(x: &[f32], total: &[AtomicF32]) {
     let warp_totals = shared!([f32; 32]);
-    let mine = warp::sum(x.iter().skip(thread::index()).step_by(thread::count()).sum::<f32>());
+    let mine = warp::sum(every(x, thread::index(), thread::count()).map(|(_, x)| x).sum::<f32>());
     if warp::lane() == 0 {
         warp_totals[warp::index() as usize].set(mine);
     }
@@ -26,7 +32,7 @@ pub(crate) fn sum(x: &[f32], total: &[AtomicF32]) {
     }
 }
 
-/// A position and a mass, or a force.
+/// Numbers that are loaded and stored together.
 #[derive(Clone, Copy, Default, AnyBitPattern)]
 #[repr(C, align(16))]
 pub(crate) struct Float4(pub(crate) [f32; 4]);
@@ -54,8 +60,8 @@ pub(crate) fn histogram(values: &[u32], totals: &[AtomicU32]) {
     let mine = thread::thread_idx().x as usize;
     bins[mine].set(0);
     thread::sync_threads();
-    for value in values.iter().skip(thread::index()).step_by(thread::count()) {
-        bins[*value as usize % 256].atomic().fetch_add(1, Ordering::Relaxed);
+    for (_, value) in every(values, thread::index(), thread::count()) {
+        bins[value as usize % 256].atomic().fetch_add(1, Ordering::Relaxed);
     }
     thread::sync_threads();
     totals[mine].fetch_add(bins[mine].get(), Ordering::Relaxed);
@@ -153,10 +159,10 @@ pub(crate) fn black_scholes(prices: &[f32], strikes: &[f32], years: &[f32], call
 pub(crate) fn softmax(x: In2<f32>, y: &[Slot<f32>]) {
     let ([_, cols], row, lane) = (x.shape(), thread::index() / 32, warp::lane() as usize);
     let (x, y) = (x.row(row), &y[row * cols..][..cols]);
-    let most = warp::max(x.iter().skip(lane).step_by(32).fold(f32::MIN, |most, x| most.max(*x)));
-    let total = warp::sum(x.iter().skip(lane).step_by(32).map(|x| (x - most).exp()).sum::<f32>());
-    for i in (lane..cols).step_by(32) {
-        y[i].set((x[i] - most).exp() / total);
+    let most = warp::max(every(x, lane, 32).fold(f32::MIN, |most, (_, x)| most.max(x)));
+    let total = warp::sum(every(x, lane, 32).map(|(_, x)| (x - most).exp()).sum::<f32>());
+    for (i, x) in every(x, lane, 32) {
+        y[i].set((x - most).exp() / total);
     }
 }
 
@@ -227,6 +233,6 @@ pub(crate) fn sha256(blocks: &[Words<16>], digests: Out<Words<8>>) {
             let second = s0.wrapping_add(a & b ^ a & c ^ b & c);
             state = [first.wrapping_add(second), a, b, c, d.wrapping_add(first), e, f, g];
         }
-        *digest = Words(std::array::from_fn(|j| state[j].wrapping_add(SHA_START[j])));
+        *digest = Words(array::from_fn(|j| state[j].wrapping_add(SHA_START[j])));
     }
 }

@@ -68,6 +68,9 @@ impl Nvcc {
                 Ok(result::function::get_function_attribute(function, registers)?)
             }
         };
+        // Every launch here is snug, and so runs that form.
+        let mut variants = ironwarp::__private::all_images().flat_map(|image| image.variants);
+        let ptx = variants.find(|it| it.ptx == ptx).and_then(|it| it.snug_ptx).unwrap_or(ptx);
         let symbol = ptx
             .split(".entry ")
             .nth(1)

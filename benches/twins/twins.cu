@@ -10,15 +10,25 @@ __device__ float warp_sum(float value) {
     return value;
 }
 
-KERNEL saxpy(const float *__restrict__ x, float *__restrict__ y, int n) {
+// Visits this thread's share of the values. With `#pragma unroll` alone, each load waits for the last.
+template <class T, class F> __device__ void for_mine(const T *__restrict__ values, int n, F visit) {
+    int i = thread_index(), step = gridDim.x * blockDim.x;
+    for (; i + 7 * step < n; i += 8 * step)
+        for (int j = 0; j < 8; j++) visit(values[i + j * step]);
+    for (; i < n; i += step) visit(values[i]);
+}
+
+KERNEL saxpy(const float4 *__restrict__ x, float4 *__restrict__ y, int n) {
     int i = thread_index();
-    if (i < n) y[i] += 2.0f * x[i];
+    if (i >= n) return;
+    float4 a = x[i], b = y[i];
+    y[i] = {2 * a.x + b.x, 2 * a.y + b.y, 2 * a.z + b.z, 2 * a.w + b.w};
 }
 
 KERNEL sum(const float *__restrict__ x, float *total, int n) {
     __shared__ float warp_totals[32];
     float mine = 0;
-    for (int i = thread_index(); i < n; i += gridDim.x * blockDim.x) mine += x[i];
+    for_mine(x, n, [&](float value) { mine += value; });
     mine = warp_sum(mine);
     if (threadIdx.x % 32 == 0) warp_totals[threadIdx.x / 32] = mine;
     __syncthreads();
@@ -66,7 +76,7 @@ KERNEL histogram(const unsigned *__restrict__ values, unsigned *totals, int n) {
     __shared__ unsigned bins[256];
     bins[threadIdx.x] = 0;
     __syncthreads();
-    for (int i = thread_index(); i < n; i += gridDim.x * blockDim.x) atomicAdd(&bins[values[i] % 256], 1);
+    for_mine(values, n, [&](unsigned value) { atomicAdd(&bins[value % 256], 1); });
     __syncthreads();
     atomicAdd(&totals[threadIdx.x], bins[threadIdx.x]);
 }

@@ -30,8 +30,9 @@ def warp_sum(value):
 @cuda.jit
 def saxpy(x, y):
     i = cuda.grid(1)
-    if i < y.size:
-        y[i] += f32(2) * x[i]
+    if i < y.shape[0]:
+        for j in range(4):
+            y[i, j] += f32(2) * x[i, j]
 
 
 @cuda.jit

@@ -25,6 +25,7 @@ pub(crate) struct Kernel {
 pub(crate) struct Param {
     pub(crate) name: String,
     pub(crate) access: Access,
+    pub(crate) element_align: usize,
     pub(crate) size: usize,
     pub(crate) align: usize,
     /// The function whose type argument is the parameter's data.
@@ -87,6 +88,7 @@ fn read_param(params: &Memory<'_>, at: usize) -> Option<Param> {
     Some(Param {
         name: params.text(at + offset_of!(abi::Param, name))?,
         access: Access::from_byte(*params.bytes.get(at + offset_of!(abi::Param, access))?)?,
+        element_align: params.word(at + offset_of!(abi::Param, element_align))? as usize,
         size: params.word(at + offset_of!(abi::Param, size))? as usize,
         align: params.word(at + offset_of!(abi::Param, align))? as usize,
         probe: root(params.function(at + offset_of!(abi::Param, probe))?),

@@ -55,7 +55,18 @@ pub struct CompiledKernel {
     /// The declarations of the foreign functions that it calls.
     pub foreign: Vec<Origin>,
     /// The PTX for each target, lowest first.
-    pub variants: Vec<(ComputeCapability, String)>,
+    pub variants: Vec<CompiledVariant>,
+}
+
+/// The owned form of a [`Variant`](ironwarp_abi::Variant).
+#[derive(Debug)]
+pub struct CompiledVariant {
+    /// The oldest generation that runs it.
+    pub target: ComputeCapability,
+    /// The PTX.
+    pub ptx: String,
+    /// That of its form for snug launches.
+    pub snug_ptx: Option<String>,
 }
 
 /// Compiles every kernel that the current crate instantiates.

@@ -1,7 +1,7 @@
 //! The stages, in order.
 
 use crate::{
-    CompiledKernel,
+    CompiledKernel, CompiledVariant,
     cache::Cache,
     emit::{self, Code},
     error::{Error, Refusal, Result},
@@ -9,10 +9,11 @@ use crate::{
     invocation::Invocation,
     link::{self, KernelCrate, Linker, Program},
     llvm::{Context, Function, Module, TargetMachine},
-    lower, optimise, replay, split,
+    lower::{self, form::Form},
+    optimise, replay, split,
     validate::{self, Problem},
 };
-use ironwarp_abi::{ComputeCapability, Resources};
+use ironwarp_abi::{ComputeCapability, Resources, SNUG_SUFFIX};
 use std::{collections::BTreeSet, slice};
 
 /// Messages inside messages that are nested deeper than this are formatted on the GPU.
@@ -33,7 +34,8 @@ pub(crate) fn compile(invocation: &Invocation) -> Result<Vec<CompiledKernel>> {
     }
     let program =
         Linker::new(&context, &machine, invocation, &replay.crates, kernel_crate)?.link(roots)?;
-    let mut job = Job { machine: &machine, program, cache: Cache::new(directory.join("ptx")) };
+    let (cache, is_for_speed) = (Cache::new(directory.join("ptx")), !invocation.debug_assertions());
+    let mut job = Job { machine: &machine, program, cache, is_for_speed };
     let compiled = job.compile_all(&kernels)?;
     job.cache.sweep();
     Ok(compiled)
@@ -43,6 +45,8 @@ struct Job<'a, 'c> {
     machine: &'a TargetMachine,
     program: Program<'c>,
     cache: Cache,
+    /// False for a dev build, whose kernels are slowed by its checks anyway.
+    is_for_speed: bool,
 }
 
 /// What a kernel compiles to, or all that is wrong with it.
@@ -88,14 +92,22 @@ impl<'c> Job<'_, 'c> {
         let (mut variants, mut resources) = (Vec::new(), Resources::default());
         let mut foreign = BTreeSet::new();
         for target in emit::targets(&module) {
-            match self.compile(kernel, &mut module, target)? {
-                Ok(code) => {
-                    resources = resources.max(code.resources);
-                    foreign.extend(code.foreign);
-                    variants.push((target, code.ptx));
-                }
+            let code = match self.compile(kernel, &mut module, target, Form::General)? {
+                Ok(code) => code,
                 Err(problems) => return Ok(Err(problems)),
-            }
+            };
+            let snug = match self.is_for_speed && lower::form::deserves_snug(kernel, &code) {
+                true => self.compile(kernel, &mut module, target, Form::Snug)?.ok(),
+                false => None,
+            };
+            resources =
+                snug.iter().chain([&code]).map(|it| it.resources).fold(resources, Resources::max);
+            foreign.extend(code.foreign);
+            variants.push(CompiledVariant {
+                target,
+                ptx: code.ptx,
+                snug_ptx: snug.map(|it| it.ptx),
+            });
         }
         Ok(Ok(CompiledKernel {
             id: kernel.id,
@@ -112,19 +124,21 @@ impl<'c> Job<'_, 'c> {
         kernel: &Kernel,
         linked: &mut Module<'c>,
         target: ComputeCapability,
+        form: Form,
     ) -> Result<Verdict<Code>> {
-        let cached = self.cache.entry(linked, &format!("{target} {:?}", kernel.options));
+        let cached = self.cache.entry(linked, &format!("{target} {form:?} {:?}", kernel.options));
         if let Some(code) = cached.load() {
             return Ok(Ok(code));
         }
         let machine = &TargetMachine::new(linked.context(), target)?;
         let mut module = linked.duplicate();
+        lower::form::choose(&module, kernel, form)?;
         let problems = self.simplify_and_validate(machine, kernel, &mut module)?;
         if !problems.is_empty() {
             let explained = self.explain(kernel)?;
             return Ok(Err(if explained.is_empty() { problems } else { explained }));
         }
-        let code = finish(machine, kernel, module, link::library_used_by(linked))?;
+        let code = finish(machine, kernel, form, module, link::library_used_by(linked))?;
         Ok(code.inspect(|code| cached.store(code)))
     }
 
@@ -166,6 +180,7 @@ impl<'c> Job<'_, 'c> {
 fn finish(
     machine: &TargetMachine,
     kernel: &Kernel,
+    form: Form,
     mut module: Module<'_>,
     maths: Option<&str>,
 ) -> Result<Verdict<Code>> {
@@ -190,6 +205,9 @@ fn finish(
         is_cooperative,
     };
     lower::self_calls::hide(&module);
+    if form == Form::Snug {
+        entry.set_name(&format!("{}{SNUG_SUFFIX}", kernel.symbol));
+    }
     let too_large = validate::shared_memory(resources.static_shared_bytes);
     Ok(match too_large.map_or_else(|| lower::foreign::bind(&module), Err) {
         Ok(foreign) => {

@@ -87,6 +87,8 @@ instructions! {
 
     /// The same value, about which the optimiser knows nothing.
     fn opaque(value: usize) -> usize;
+    /// The same value, which must fit an `i32`. LLVM cannot widen it back into the original.
+    fn narrow(value: usize) -> u32;
     /// Pins the bytes at `address` to one value, even if they were never written or were raced on.
     fn freeze_8(address: *mut u8);
     fn freeze_16(address: *mut u8);
@@ -101,6 +103,10 @@ instructions! {
 
     /// One word of the `LaunchContext`. The argument must fold to a constant.
     fn context_word(index: usize) -> u64;
+    /// Whether this is the kernel's form for snug launches. It folds.
+    fn is_snug() -> bool;
+    /// Whether it is, and every launch of it is flat as well.
+    fn is_always_flat() -> bool;
     /// Marks the kernel as one whose blocks must all run at once.
     fn cooperate();
 

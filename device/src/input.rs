@@ -1,5 +1,6 @@
 //! Read-only arrays of two and three dimensions.
 
+use crate::snug;
 use std::{marker::PhantomData, ops::Index, slice};
 
 /// Panics as slice indexing does, which the GPU reports without formatting anything.
@@ -35,6 +36,8 @@ macro_rules! input {
             /// `start` must point to the product of `shape` elements, which nothing writes.
             #[inline(always)]
             pub(crate) unsafe fn new(start: *const T, shape: [usize; $rank]) -> Self {
+                // SAFETY: the caller's promise.
+                let shape = shape.map(|extent| unsafe { snug::narrow(extent) });
                 Self { start, shape, elements: PhantomData }
             }
 
@@ -82,7 +85,8 @@ impl<'a, T> In3<'a, T> {
         check_bounds(plane, planes);
         let offset = plane.wrapping_mul(rows).wrapping_mul(cols);
         // SAFETY: the plane lies within the array.
-        unsafe { In2::new(self.start.add(offset), [rows, cols]) }
+        let start = unsafe { self.start.add(offset) };
+        In2 { start, shape: [rows, cols], elements: PhantomData }
     }
 }
 
@@ -102,6 +106,11 @@ impl<T> Index<[usize; 3]> for In3<'_, T> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, [plane, row, col]: [usize; 3]) -> &T {
-        &self.row(plane).row(row)[col]
+        let [planes, rows, cols] = self.shape;
+        check_bounds(plane, planes);
+        check_bounds(row, rows);
+        check_bounds(col, cols);
+        // SAFETY: the position lies within the array.
+        unsafe { &*self.start.add(snug::mul_add(snug::mul_add(plane, rows, row), cols, col)) }
     }
 }

@@ -19,6 +19,7 @@ mod peers;
 pub mod runtime;
 pub mod shared;
 mod slot;
+mod snug;
 pub mod thread;
 pub mod warp;
 

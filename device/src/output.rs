@@ -4,6 +4,7 @@
 
 use crate::{
     gpu::{self, on_gpu},
+    snug::{self, is_snug},
     thread,
 };
 use std::{marker::PhantomData, slice};
@@ -24,6 +25,8 @@ macro_rules! output {
             /// through one value of this type and shape in each thread of one launch.
             #[inline(always)]
             pub(crate) unsafe fn new(start: *mut T, shape: [usize; $rank]) -> Self {
+                // SAFETY: the caller's promise.
+                let shape = shape.map(|extent| unsafe { snug::narrow(extent) });
                 Self { start, shape, elements: PhantomData }
             }
 
@@ -117,9 +120,8 @@ impl<'a, T> Out2<'a, T> {
         let ([z, y, x], [_, height, width]) = thread::position_and_extent();
         let [rows, cols] = self.shape;
         Tiled::new([y, x], [height, width], [if z == 0 { rows } else { 0 }, cols]).map(move |at| {
-            let offset = at[0].wrapping_mul(cols).wrapping_add(at[1]);
             // SAFETY: the position is in bounds, and goes once to one thread.
-            (at, unsafe { &mut *self.start.add(offset) })
+            (at, unsafe { &mut *self.start.add(snug::mul_add(at[0], cols, at[1])) })
         })
     }
 }
@@ -132,10 +134,11 @@ impl<'a, T> Out3<'a, T> {
         let (position, extent) = thread::position_and_extent();
         let [_, rows, cols] = self.shape;
         Tiled::new(position, extent, self.shape).map(move |at| {
-            let row = at[0].wrapping_mul(rows).wrapping_add(at[1]);
-            let offset = row.wrapping_mul(cols).wrapping_add(at[2]);
             // SAFETY: the position is in bounds, and goes once to one thread.
-            (at, unsafe { &mut *self.start.add(offset) })
+            (at, unsafe {
+                let row = snug::mul_add(at[0], rows, at[1]);
+                &mut *self.start.add(snug::mul_add(row, cols, at[2]))
+            })
         })
     }
 }
@@ -163,6 +166,10 @@ impl Iterator for Dealt {
         let index = self.next;
         if index >= self.len {
             return None;
+        }
+        if is_snug() {
+            self.len = 0;
+            return Some(index);
         }
         let next = index.wrapping_add(self.step);
         // The loop mostly runs once, so it must not pay to have its addresses stepped as well.
@@ -200,6 +207,10 @@ impl<const RANK: usize> Iterator for Tiled<RANK> {
             return None;
         }
         let position = self.next;
+        if is_snug() {
+            self.finished = true;
+            return Some(position);
+        }
         let mut carry = true;
         for axis in (0..RANK).rev() {
             let moved = position[axis].wrapping_add(if carry { self.step[axis] } else { 0 });

@@ -2,7 +2,7 @@
 //!
 //! `#[kernel]` picks a kind from the way that a parameter's type is written.
 
-use crate::{Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic::Atomic};
+use crate::{Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic::Atomic, snug::narrow};
 use ironwarp_abi::{Access, Param, RawArgument};
 use std::{marker::PhantomData, slice};
 
@@ -21,6 +21,8 @@ impl<T: Copy + Send + Sync + 'static> Plain for T {}
 pub trait Kind {
     /// How threads use the memory.
     const ACCESS: Access;
+    /// The type that the address is aligned for.
+    type Element;
     /// What travels beside the address: the value itself, or the extents.
     type Data: Copy;
     /// What the kernel's body receives.
@@ -40,7 +42,9 @@ pub const fn describe<K: Kind>(name: &'static str) -> Param {
     #[inline]
     fn probe<Data>() {}
     let (size, align) = (size_of::<K::Data>(), align_of::<K::Data>());
-    Param { name, access: K::ACCESS, size, align, probe: probe::<K::Data> }
+    // A raw pointer, whose data has no size, need not be aligned.
+    let element_align = if size == 0 { 1 } else { align_of::<K::Element>() };
+    Param { name, access: K::ACCESS, element_align, size, align, probe: probe::<K::Data> }
 }
 
 /// Builds parameter number `index` for one thread.
@@ -72,6 +76,7 @@ macro_rules! kinds {
 
         impl<$T $(: $bound)?> Kind for $name<$T> {
             const ACCESS: Access = Access::$access;
+            type Element = $T;
             type Data = $data;
             type InKernel<'a> = $in_kernel;
 
@@ -90,29 +95,29 @@ kinds! {
     Value<T: Plain>(Value, T) -> T = |_, value| value;
     /// `&[T]`.
     Input<T: Element>(Read, [usize; 1]) -> &'a [T]
-        = |start, [len]| slice::from_raw_parts(start.cast(), len);
+        = |start, [len]| slice::from_raw_parts(start.cast(), narrow(len));
     /// [`In2`].
     Input2<T: Element>(Read, [usize; 2]) -> In2<'a, T> = |start, shape| In2::new(start.cast(), shape);
     /// [`In3`].
     Input3<T: Element>(Read, [usize; 3]) -> In3<'a, T> = |start, shape| In3::new(start.cast(), shape);
     /// [`Out`].
-    Output<T: Element>(Exclusive, [usize; 1]) -> Out<'a, T>
+    Output<T: Element>(Dealt, [usize; 1]) -> Out<'a, T>
         = |start, shape| Out::new(start.cast(), shape);
     /// [`Out2`].
-    Output2<T: Element>(Exclusive, [usize; 2]) -> Out2<'a, T>
+    Output2<T: Element>(Tiled, [usize; 2]) -> Out2<'a, T>
         = |start, shape| Out2::new(start.cast(), shape);
     /// [`Out3`].
-    Output3<T: Element>(Exclusive, [usize; 3]) -> Out3<'a, T>
+    Output3<T: Element>(Tiled, [usize; 3]) -> Out3<'a, T>
         = |start, shape| Out3::new(start.cast(), shape);
     /// [`OutRows`].
-    OutputRows<T: Element>(Exclusive, [usize; 2]) -> OutRows<'a, T>
+    OutputRows<T: Element>(Dealt, [usize; 2]) -> OutRows<'a, T>
         = |start, shape| OutRows::new(start.cast(), shape);
     /// `&[Slot<T>]`.
     Slots<T: Element>(Shared, [usize; 1]) -> &'a [Slot<T>]
-        = |start, [len]| slice::from_raw_parts(start.cast(), len);
+        = |start, [len]| slice::from_raw_parts(start.cast(), narrow(len));
     /// A slice of atomics.
     Atomics<A: Atomic>(Shared, [usize; 1]) -> &'a [A]
-        = |start, [len]| slice::from_raw_parts(start.cast(), len);
+        = |start, [len]| slice::from_raw_parts(start.cast(), narrow(len));
     /// `*const T` and `*mut T`.
     Pointer<T>(Shared, ()) -> *mut T = |start, ()| start.cast();
 }

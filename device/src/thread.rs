@@ -5,6 +5,7 @@
 use crate::{
     gpu::{self, on_gpu},
     runtime::grid::GridBarrier,
+    snug,
 };
 use ironwarp_abi::MAX_THREADS;
 use ironwarp_sim::{self as sim, BarrierOp, Event};
@@ -38,10 +39,11 @@ positions! {
     grid_dim = grid_dim_x, grid_dim_y, grid_dim_z;
 }
 
-/// `a * b + c`. A launch has at most 2^62 threads, so no use of it here wraps.
+/// `a * b + c`, for numbers of the launch's threads.
 #[inline(always)]
-const fn mul_add(a: usize, b: usize, c: usize) -> usize {
-    a.wrapping_mul(b).wrapping_add(c)
+fn mul_add(a: usize, b: usize, c: usize) -> usize {
+    // SAFETY: each use here counts some of them.
+    unsafe { snug::narrow(snug::mul_add(a, b, c)) }
 }
 
 /// This thread's number in its block, with `x` fastest.
@@ -68,7 +70,7 @@ pub fn index() -> usize {
     let (at, size) = (block_idx(), grid_dim());
     let along_x = mul_add(at.x as usize, block_dim().x as usize, thread_idx().x as usize);
     // Most launches use only `x`, and the general sum delays a short kernel by enough to show.
-    if on_gpu() && gpu::context().is_flat != 0 {
+    if on_gpu() && (gpu::is_always_flat() || gpu::context().is_flat != 0) {
         return along_x;
     }
     let row = at.z.wrapping_mul(size.y).wrapping_add(at.y);
@@ -82,8 +84,12 @@ pub fn index() -> usize {
 pub fn count() -> usize {
     let count = if on_gpu() { gpu::context().threads } else { sim::position().threads };
     // SAFETY: the host refuses any other launch.
-    unsafe { hint::assert_unchecked(count.wrapping_sub(1) < MAX_THREADS) };
-    count as usize
+    unsafe {
+        let count = snug::narrow(count as usize);
+        hint::assert_unchecked(count <= MAX_THREADS as usize);
+        // LLVM works out how often a loop runs only if its step is plainly not 0.
+        count.max(1)
+    }
 }
 
 /// This thread's position among all of the launch's, and their number, along `z`, `y` and `x`.

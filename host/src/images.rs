@@ -4,7 +4,7 @@ use crate::{
     Error, Result,
     registry::{self, List, Registered},
 };
-use ironwarp_abi::{ComputeCapability, Image, ImageTable, Record, TypeBits};
+use ironwarp_abi::{ComputeCapability, Image, ImageTable, Record, TypeBits, Variant};
 
 impl Registered for ImageTable {
     fn list() -> &'static List<Self> {
@@ -67,17 +67,17 @@ pub(crate) fn find(record: &Record) -> Result<Embedded> {
     Ok(Embedded::Image(image))
 }
 
-/// The best PTX for a device of this generation.
-pub(crate) fn ptx_for(
+/// The best code for a device of this generation.
+pub(crate) fn variant_for(
     record: &Record,
     image: &Image,
     generation: ComputeCapability,
-) -> Result<&'static str> {
+) -> Result<&'static Variant> {
     let variant = image.variants.iter().rfind(|variant| variant.target <= generation);
     let needed = image.variants[0].target;
     let too_old =
         || no_image(record, format!("it needs {needed} or later, and the GPU is {generation}"));
-    Ok(variant.ok_or_else(too_old)?.ptx)
+    variant.ok_or_else(too_old)
 }
 
 /// The kernel's PTX for the lowest target.

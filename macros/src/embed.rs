@@ -5,7 +5,7 @@
 //! one table at the same place, and differ only in the expression inside it.
 
 use ironwarp_abi::{ComputeCapability, Origin, Resources, TypeBits};
-use ironwarp_compiler::{CompiledKernel, LIBDEVICE_VARIABLES, Outcome, Refusal};
+use ironwarp_compiler::{CompiledKernel, CompiledVariant, LIBDEVICE_VARIABLES, Outcome, Refusal};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::{
@@ -126,8 +126,14 @@ fn image(kernel: &CompiledKernel) -> TokenStream {
     let Resources { static_shared_bytes, stack_bytes, prints, uses_heap, is_cooperative } =
         kernel.resources;
     let foreign = kernel.foreign.iter().map(|Origin(bits)| quote!(abi::Origin(#bits)));
-    let variants = kernel.variants.iter().map(|(ComputeCapability { major, minor }, ptx)| {
-        quote!(abi::Variant { target: abi::ComputeCapability { major: #major, minor: #minor }, ptx: #ptx })
+    let variants = kernel.variants.iter().map(|CompiledVariant { target, ptx, snug_ptx }| {
+        let ComputeCapability { major, minor } = target;
+        let snug_ptx = snug_ptx.as_ref().map_or(quote!(None), |ptx| quote!(Some(#ptx)));
+        quote!(abi::Variant {
+            target: abi::ComputeCapability { major: #major, minor: #minor },
+            ptx: #ptx,
+            snug_ptx: ::core::option::Option::#snug_ptx,
+        })
     });
     let layouts = kernel.layouts.iter().map(|(size, align)| quote!((#size, #align)));
     quote! {

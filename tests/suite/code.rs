@@ -26,12 +26,12 @@ fn every_kernel_assembles() -> Result<()> {
         let variants = ironwarp::__private::all_images().flat_map(|image| image.variants);
         let variants: Vec<_> = variants.filter(|variant| variant.target.major <= major).collect();
         assert!(variants.len() > 50);
-        for variant in variants {
+        for ptx in variants.iter().flat_map(|it| [Some(it.ptx), it.snug_ptx]).flatten() {
             let mut command = Command::new("ptxas");
             command.args([&format!("-arch=sm_{major}0"), "-o", "/dev/null", "/dev/stdin"]);
             let mut ptxas = command.stdin(Stdio::piped()).spawn().unwrap();
-            ptxas.stdin.take().unwrap().write_all(variant.ptx.as_bytes()).unwrap();
-            assert!(ptxas.wait().unwrap().success(), "{}", variant.ptx);
+            ptxas.stdin.take().unwrap().write_all(ptx.as_bytes()).unwrap();
+            assert!(ptxas.wait().unwrap().success(), "{ptx}");
         }
     }
     std::thread::scope(|scope| {

@@ -5,6 +5,7 @@ mod atomics;
 mod buffers;
 mod cache;
 mod cache_files;
+mod checks;
 mod code;
 mod common;
 mod copies;
@@ -37,6 +38,8 @@ mod parameters;
 mod pool;
 mod process;
 mod shared_memory;
+#[cfg(not(debug_assertions))]
+mod speed;
 mod streams;
 mod threads;
 mod warps;
@@ -48,6 +51,7 @@ fn main() -> std::process::ExitCode {
         buffers::TESTS,
         cache::TESTS,
         cache_files::TESTS,
+        checks::TESTS,
         code::TESTS,
         copies::TESTS,
         crates::TESTS,
@@ -78,6 +82,8 @@ fn main() -> std::process::ExitCode {
         pool::TESTS,
         process::TESTS,
         shared_memory::TESTS,
+        #[cfg(not(debug_assertions))]
+        speed::TESTS,
         streams::TESTS,
         threads::TESTS,
         warps::TESTS,

@@ -95,6 +95,11 @@ define i64 @ironwarp.opaque(i64 %value) {
   ret i64 %v
 }
 
+define i32 @ironwarp.narrow(i64 %value) {
+  %v = call range(i32 0, -2147483648) i32 asm "cvt.u32.u64 $0, $1;", "=r,l"(i64 %value) memory(none) nounwind willreturn
+  ret i32 %v
+}
+
 define void @ironwarp.freeze_8(ptr %p) { %v = load i8, ptr %p  %f = freeze i8 %v  store i8 %f, ptr %p  ret void }
 define void @ironwarp.freeze_16(ptr %p) { %v = load i16, ptr %p  %f = freeze i16 %v  store i16 %f, ptr %p  ret void }
 define void @ironwarp.freeze_32(ptr %p) { %v = load i32, ptr %p  %f = freeze i32 %v  store i32 %f, ptr %p  ret void }
@@ -129,6 +134,8 @@ declare ptr @ironwarp.late.static_shared(i64, i64, i64, i64) memory(none) nounwi
 declare ptr @ironwarp.late.dynamic_shared(i64) memory(none) nounwind willreturn
 declare i64 @ironwarp.late.context_word(i64) memory(none) nounwind willreturn
 declare ptr @ironwarp.late.heap() memory(none) nounwind willreturn
+declare i1 @ironwarp.late.is_snug() memory(none) nounwind willreturn
+declare i1 @ironwarp.late.is_always_flat() memory(none) nounwind willreturn
 declare void @ironwarp.late.cooperate() nounwind
 declare ptr @ironwarp.late.stack_floor() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.defer_formatting(ptr, i32, ptr, ptr) nounwind
@@ -138,6 +145,8 @@ define i1 @ironwarp.defer_formatting(ptr %log, i32 %message, ptr %template, ptr 
   ret i1 %v
 }
 define ptr @ironwarp.heap() { %v = call ptr @ironwarp.late.heap()  ret ptr %v }
+define i1 @ironwarp.is_snug() { %v = call i1 @ironwarp.late.is_snug()  ret i1 %v }
+define i1 @ironwarp.is_always_flat() { %v = call i1 @ironwarp.late.is_always_flat()  ret i1 %v }
 define void @ironwarp.cooperate() { call void @ironwarp.late.cooperate()  ret void }
 define ptr @ironwarp.stack_floor() { %v = call ptr @ironwarp.late.stack_floor()  ret ptr %v }
 define ptr @ironwarp.static_shared(i64 %low, i64 %high, i64 %size, i64 %align) {

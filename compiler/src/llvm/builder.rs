@@ -31,6 +31,15 @@ impl<'m> Builder<'m> {
         Value::new(self.module, raw).as_instruction().expect("these operations do not fold")
     }
 
+    /// Moves an instruction here from where it is.
+    pub(crate) fn take(&self, instruction: Instruction<'m>) {
+        // SAFETY: both are live, and the instruction is in a block again at once.
+        unsafe {
+            ffi::InstructionRemoveFromParent(instruction.raw);
+            ffi::InsertIntoBuilder(self.raw, instruction.raw);
+        }
+    }
+
     pub(crate) fn call(&self, callee: Function<'m>, arguments: &[Value<'m>]) -> Instruction<'m> {
         let arguments: Vec<_> = arguments.iter().map(|argument| argument.raw).collect();
         let (start, count) = (arguments.as_ptr(), arguments.len() as u32);

@@ -213,6 +213,7 @@ api! {
     fn DisposeBuilder(builder: Builder);
     fn AppendBasicBlockInContext(context: Context, function: Value, name: Text) -> Block;
     fn PositionBuilderAtEnd(builder: Builder, block: Block);
+    fn InstructionRemoveFromParent(instruction: Value);
     fn InsertIntoBuilder(builder: Builder, instruction: Value);
     fn BuildRet(builder: Builder, value: Value) -> Value;
     fn PositionBuilderBefore(builder: Builder, instruction: Value);

@@ -27,6 +27,8 @@ pub(crate) enum Opcode {
     IntToPointer,
     Branch,
     Return,
+    Unreachable,
+    Phi,
     /// `call`, `invoke` or `callbr`.
     Call,
     /// `atomicrmw`.
@@ -71,6 +73,8 @@ impl<'m> Instruction<'m> {
             27 => Opcode::Load,
             1 => Opcode::Return,
             2 => Opcode::Branch,
+            7 => Opcode::Unreachable,
+            44 => Opcode::Phi,
             5 | 45 | 67 => Opcode::Call,
             56 => Opcode::AtomicExchange,
             57 => Opcode::AtomicUpdate,
@@ -195,12 +199,29 @@ impl<'m> Instruction<'m> {
         }
     }
 
+    /// Its block, as a branch names it.
+    pub(crate) fn block(self) -> Value<'m> {
+        // SAFETY: every instruction that we can name is in a block.
+        self.sibling(unsafe { ffi::BasicBlockAsValue(ffi::GetInstructionParent(self.raw)) })
+    }
+
     /// Whether it is a conditional branch back to the start of its own block.
     pub(crate) fn repeats_its_block(self) -> bool {
-        // SAFETY: every instruction that we can name is in a block.
-        let block =
-            self.sibling(unsafe { ffi::BasicBlockAsValue(ffi::GetInstructionParent(self.raw)) });
-        self.opcode() == Opcode::Branch && self.operands().skip(1).any(|target| target == block)
+        self.opcode() == Opcode::Branch
+            && self.operands().skip(1).any(|target| target == self.block())
+    }
+
+    /// Whether it only computes a value from its operands. It may still divide by zero.
+    pub(crate) fn is_arithmetic(self) -> bool {
+        // SAFETY: it is an instruction. These are the operators, casts, comparisons and `select`.
+        matches!(unsafe { ffi::GetInstructionOpcode(self.raw) }, 8..=25 | 29..=43 | 46 | 60 | 66 | 68)
+    }
+
+    /// Whether it is a load or a store that is neither atomic nor volatile.
+    pub(crate) fn is_plain_access(self) -> bool {
+        // SAFETY: loads and stores have those flags.
+        matches!(self.opcode(), Opcode::Load | Opcode::Store)
+            && unsafe { ffi::IsAtomic(self.raw) == 0 && ffi::GetVolatile(self.raw) == 0 }
     }
 
     fn loop_hints_kind(self) -> u32 {
@@ -216,10 +237,12 @@ impl<'m> Instruction<'m> {
         !unsafe { ffi::GetMetadata(self.raw, self.loop_hints_kind()) }.0.is_null()
     }
 
-    /// Asks for the loop that this branch repeats to be unrolled.
-    pub(crate) fn request_unrolling(self, factor: u32) {
-        let (context, name) = (self.module.context.raw, "llvm.loop.unroll.count");
-        let factor = self.module.const_int(self.module.context.int(32), factor.into());
+    /// Asks for the loop that this branch repeats to be unrolled: in full, if there is no factor.
+    pub(crate) fn request_unrolling(self, factor: Option<u32>) {
+        let name =
+            if factor.is_some() { "llvm.loop.unroll.count" } else { "llvm.loop.unroll.full" };
+        let (context, len) = (self.module.context.raw, 1 + usize::from(factor.is_some()));
+        let factor = self.module.const_int(self.module.context.int(32), factor.unwrap_or(0).into());
         // SAFETY: the lengths are the arrays', and the placeholder is replaced once. A loop's hints
         // are a node whose first operand is itself.
         unsafe {
@@ -228,7 +251,7 @@ impl<'m> Instruction<'m> {
                 ffi::ValueAsMetadata(factor.raw),
             ];
             let placeholder = ffi::TemporaryMDNode(context, [].as_ptr(), 0);
-            let operands = [placeholder, ffi::MDNodeInContext2(context, hint.as_ptr(), 2)];
+            let operands = [placeholder, ffi::MDNodeInContext2(context, hint.as_ptr(), len)];
             let hints = ffi::MDNodeInContext2(context, operands.as_ptr(), 2);
             ffi::MetadataReplaceAllUsesWith(placeholder, hints);
             ffi::SetMetadata(

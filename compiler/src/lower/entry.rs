@@ -45,11 +45,13 @@ fn text(kernel: &Kernel) -> String {
         _ = writeln!(body, "  %at{offset} = getelementptr i8, ptr %arguments, i64 {offset}");
         _ = writeln!(body, "  store ptr {value}, ptr %at{offset}");
     };
-    for (index, Param { access, size, align, .. }) in kernel.params.iter().enumerate() {
+    for (index, Param { access, element_align, size, align, .. }) in
+        kernel.params.iter().enumerate()
+    {
         let (mut address, mut data) = ("null".to_owned(), format!("inttoptr (i64 {align} to ptr)"));
         if let Some(promises) = promises(*access) {
             address = format!("%{ADDRESS}{index}");
-            parameters.push(format!("ptr {promises} {address}"));
+            parameters.push(format!("ptr {promises} align {element_align} {address}"));
         }
         if *size != 0 {
             data = format!("%data{index}");
@@ -84,7 +86,7 @@ fn promises(access: Access) -> Option<&'static str> {
     match access {
         Access::Value => None,
         Access::Read => Some("nonnull noalias readonly"),
-        Access::Exclusive => Some("nonnull noalias"),
+        Access::Dealt | Access::Tiled => Some("nonnull noalias"),
         // With `noalias`, a load could move across the barrier that orders another thread's store.
         Access::Shared => Some(""),
     }

@@ -5,6 +5,7 @@ pub(crate) mod context;
 pub(crate) mod cpu_features;
 pub(crate) mod entry;
 pub(crate) mod foreign;
+pub(crate) mod form;
 pub(crate) mod grid;
 pub(crate) mod heap;
 pub(crate) mod messages;

@@ -1,5 +1,6 @@
 //! LLVM's optimiser, and what must happen around it.
 
+mod checks;
 mod unroll;
 
 use crate::{
@@ -79,10 +80,15 @@ pub(crate) fn propagate(module: &mut Module<'_>) -> Result<()> {
 pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
     inline_reporters_if_few(module);
     machine.run(module, "default<O3>")?;
-    if unroll::mark(module) {
-        machine
-            .run(module, "function(loop-unroll<O3>,instcombine<no-verify-fixpoint>,simplifycfg)")?;
+    checks::hoist_from_loops(machine, module)?;
+    let tidy = "instcombine<no-verify-fixpoint>,simplifycfg,infer-alignment";
+    if unroll::mark_over_arrays(module) {
+        machine.run(module, &format!("function(loop(loop-unroll-full),sroa,early-cse,{tidy})"))?;
     }
+    if unroll::mark_loading(module) {
+        machine.run(module, &format!("function(loop-unroll<O3>,{tidy})"))?;
+    }
+    module.functions().for_each(checks::gather_loads);
     hide_sign_flips(module);
     Ok(())
 }

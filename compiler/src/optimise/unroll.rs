@@ -1,41 +1,64 @@
-//! Unrolls small counted loops, as `nvcc` does.
-//!
-//! LLVM declines when the count takes a few instructions to work out, which is so for every slice
-//! iterator. A GPU thread issues in order, so it gains much from having several loads in flight.
+//! Unrolls loops, as `nvcc` does.
 
 use crate::llvm::{Instruction, Module, Opcode, Value};
+use std::iter;
 
-const FACTOR: u32 = 4;
-const MAX_INSTRUCTIONS: usize = 64;
+/// The most instructions that a loop may have, for each factor.
+const FACTORS: [(usize, u32); 2] = [(16, 8), (64, 4)];
 
-/// Marks the loops, and tells whether there were any.
-pub(super) fn mark(module: &Module<'_>) -> bool {
-    let blocks = module.functions().flat_map(|function| function.blocks());
-    let latches: Vec<_> = blocks.filter_map(|block| candidate(&block)).collect();
-    latches.iter().for_each(|latch| latch.request_unrolling(FACTOR));
-    !latches.is_empty()
+/// A larger array would not fit in registers anyway.
+const MAX_ARRAY_BYTES: usize = 512;
+
+/// Marks the loops that index a small local array, which is in memory until every index is a constant.
+/// LLVM ignores the mark unless it knows their count. Tells whether there were any.
+pub(super) fn mark_over_arrays(module: &Module<'_>) -> bool {
+    let is_small =
+        |it: Instruction<'_>| it.allocated_bytes().is_some_and(|bytes| bytes <= MAX_ARRAY_BYTES);
+    let indexes_array = |instruction: &Instruction<'_>| {
+        let is_offset = |it: &Instruction<'_>| it.opcode() == Opcode::Offset;
+        let mut bases = iter::successors(Some(*instruction), |it| {
+            it.operand(0).filter(|_| is_offset(it))?.as_instruction()
+        });
+        is_offset(instruction) && bases.any(is_small)
+    };
+    mark(module, None, |block| block.iter().any(indexes_array))
 }
 
-/// The branch that ends `block`, if the block is a whole loop worth unrolling.
-fn candidate<'m>(block: &[Instruction<'m>]) -> Option<Instruction<'m>> {
-    let latch = block
-        .last()
-        .copied()
-        .filter(|latch| latch.repeats_its_block() && !latch.has_loop_hints())?;
+/// Marks small loops that load. LLVM declines when the count takes a few instructions to work out,
+/// which is so for every slice iterator, but a GPU thread gains much from several loads in flight.
+pub(super) fn mark_loading(module: &Module<'_>) -> bool {
     let is_cheap = |instruction: &Instruction<'_>| {
         let callee = instruction.callee().map(Value::as_function);
-        !instruction.is_atomic()
-            && callee.is_none_or(|f| {
-                f.is_some_and(|f| f.is_intrinsic() && !f.has_attribute("convergent"))
-            })
+        callee.is_none_or(|f| f.is_some_and(|f| f.is_intrinsic() && !f.has_attribute("convergent")))
     };
-    // A grid-stride loop's step is not constant. It mostly runs once, and its count needs a division.
-    let steps_by_constant = |value: Value<'_>| {
-        value.as_instruction().is_some_and(|step| step.opcode() == Opcode::Offset)
-            && value.operands().last().is_some_and(|step| step.as_int().is_some())
+    let loads = |it: &Instruction<'_>| it.opcode() == Opcode::Load && it.is_plain_access();
+    let steps =
+        |it: Value<'_>| it.as_instruction().is_some_and(|step| step.opcode() == Opcode::Offset);
+    let mark_up_to = |(most, factor)| {
+        mark(module, Some(factor), |block| {
+            let condition = block.last().and_then(|latch| latch.operand(0));
+            let is_counted = condition.is_some_and(|it| it.operands().any(steps));
+            block.len() <= most
+                && is_counted
+                && block.iter().any(loads)
+                && block.iter().all(is_cheap)
+        })
     };
-    let is_counted = latch.operand(0)?.operands().any(steps_by_constant);
-    let loads = block.iter().any(|instruction| instruction.opcode() == Opcode::Load);
-    (block.len() <= MAX_INSTRUCTIONS && is_counted && loads && block.iter().all(is_cheap))
-        .then_some(latch)
+    FACTORS.map(mark_up_to).contains(&true)
+}
+
+/// Among the loops of one block.
+fn mark(
+    module: &Module<'_>,
+    factor: Option<u32>,
+    is_wanted: impl Fn(&[Instruction<'_>]) -> bool,
+) -> bool {
+    let blocks = module.functions().flat_map(|function| function.blocks());
+    let latch = |block: Vec<_>| {
+        let latch: Instruction<'_> = *block.last()?;
+        (latch.repeats_its_block() && !latch.has_loop_hints() && is_wanted(&block)).then_some(latch)
+    };
+    let latches: Vec<_> = blocks.filter_map(latch).collect();
+    latches.iter().for_each(|latch| latch.request_unrolling(factor));
+    !latches.is_empty()
 }

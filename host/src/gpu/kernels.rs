@@ -100,13 +100,15 @@ impl Gpu {
         assembler: &dyn Assembler,
         finish: impl FnOnce(Assembly<'_>) -> Result<T>,
     ) -> Result<T> {
-        let ours = Input::ptx(record.name, images::ptx_for(record, image, assembler.target())?);
+        let variant = images::variant_for(record, image, assembler.target())?;
+        let forms = [Some(variant.ptx), variant.snug_ptx].into_iter().flatten();
+        let ours = forms.map(|ptx| Input::ptx(record.name, ptx)).collect();
         let mut libraries: Vec<_> = code::declarations(image.foreign).map(|it| it.0).collect();
         libraries.dedup_by(|a, b| ptr::eq(*a, *b));
         let foreign = libraries.iter().map(|library| self.scope(library.code));
         let foreign = foreign.collect::<Result<Vec<_>>>()?.concat();
         let (what, cap) = (format!("kernel `{}`", record.name), self.register_cap(record.options));
-        finish(Assembly::new(what, vec![ours], &foreign, cap, assembler)?)
+        finish(Assembly::new(what, ours, &foreign, cap, assembler)?)
     }
 
     /// A linker compiles each function alone, so one that is not inlined must be told the kernel's cap.

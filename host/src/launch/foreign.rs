@@ -143,7 +143,14 @@ impl<'a> ForeignArgument<'a> {
     fn new<Data>(access: Access, argument: Argument<'a>) -> Self {
         let (data, name) = (Layout::new::<Data>(), "a buffer");
         Self {
-            param: Param { name, access, size: data.size(), align: data.align(), probe: || () },
+            param: Param {
+                name,
+                access,
+                element_align: 1,
+                size: data.size(),
+                align: data.align(),
+                probe: || (),
+            },
             argument,
         }
     }

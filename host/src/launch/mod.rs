@@ -77,8 +77,9 @@ unsafe fn queue(
     config: &Config,
     arguments: &[Argument<'_>],
 ) -> Result<()> {
-    let is_output =
-        |(param, it): (&Param, &Argument<'_>)| param.access == Access::Exclusive && !it.is_empty();
+    let is_output = |(param, it): (&Param, &Argument<'_>)| {
+        matches!(param.access, Access::Dealt | Access::Tiled) && !it.is_empty()
+    };
     let has_output = || params.iter().zip(arguments).any(is_output);
     let Some(geometry) = geometry::resolve(config, lane.gpu, function, has_output)? else {
         return Ok(());

@@ -12,10 +12,10 @@ use crate::{
     lock,
 };
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUfunction_attribute::*};
-use ironwarp_abi::{Geometry, Resources};
+use ironwarp_abi::{Access, Geometry, MAX_SNUG, Param, RawArgument, Resources};
 use std::{
     ffi::c_void,
-    ptr,
+    ptr, slice,
     sync::{Mutex, OnceLock},
 };
 
@@ -29,6 +29,7 @@ pub(super) struct CudaEntry {
     /// `None` for a foreign kernel, which has no hidden argument.
     pub(super) hidden: Option<Hidden>,
     layout: Option<Layout>,
+    max_block_threads: u32,
     max_shared_bytes: u32,
     /// What a launch may ask for until the kernel opts in to more, which slows each launch.
     default_shared_bytes: u32,
@@ -45,6 +46,8 @@ pub(super) struct Hidden {
     pub(super) parameters: usize,
     /// Its module's [`RECLAIM_ENTRY`](ironwarp_abi::RECLAIM_ENTRY), if it allocates.
     pub(super) reclaim: Option<Handle<CUfunction>>,
+    /// Its form for snug launches.
+    pub(super) snug: Option<Box<CudaEntry>>,
 }
 
 impl CudaEntry {
@@ -60,30 +63,64 @@ impl CudaEntry {
         device.context.run(get).map(i32::unsigned_abs)
     }
 
-    pub(super) fn function(
+    pub(super) fn new(
         device: &'static Cuda,
         handle: Handle<CUfunction>,
         name: &'static str,
-        needs: Resources,
         hidden: Option<Hidden>,
-    ) -> Result<Function> {
+    ) -> Result<Self> {
         let get = |attribute| Self::attribute(device, handle, attribute);
         let max_block_threads = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         let max_shared_bytes =
             device.properties.limits.shared_bytes - get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
         let count = hidden.as_ref().map(|hidden| hidden.parameters);
-        let entry = Box::new(Self {
+        Ok(Self {
             device,
             handle,
             name,
             hidden,
             layout: device.context.run(|| Ok(Layout::of(handle.0, count)))?,
+            max_block_threads,
             max_shared_bytes,
             default_shared_bytes: get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
             opted_in: OnceLock::new(),
             best_block: Mutex::default(),
-        });
-        Ok(Function { name, max_block_threads, max_shared_bytes, needs, entry })
+        })
+    }
+
+    pub(super) fn into_function(self, needs: Resources) -> Function {
+        let other = self.snug().unwrap_or(&self);
+        Function {
+            name: self.name,
+            max_block_threads: self.max_block_threads.min(other.max_block_threads),
+            max_shared_bytes: self.max_shared_bytes.min(other.max_shared_bytes),
+            needs,
+            entry: Box::new(self),
+        }
+    }
+
+    #[inline(always)]
+    fn snug(&self) -> Option<&Self> {
+        self.hidden.as_ref()?.snug.as_deref()
+    }
+
+    /// The fastest form that can run this launch.
+    ///
+    /// # Safety
+    ///
+    /// The arguments must be the kernel's.
+    #[inline(always)]
+    pub(super) unsafe fn form_for(&self, call: &Call<'_>) -> &Self {
+        let is_snug = |(param, argument): (&Param, &RawArgument)| {
+            let rank = param.size / size_of::<usize>();
+            // SAFETY: a buffer's data is its extents.
+            let extents = || unsafe { slice::from_raw_parts(argument.data.cast(), rank) };
+            param.access == Access::Value || rank == 0 || param.is_snug(extents(), &call.geometry)
+        };
+        let mut parameters = call.params.iter().zip(&*call.arguments);
+        self.snug()
+            .filter(|_| call.geometry.threads() <= MAX_SNUG && parameters.all(is_snug))
+            .unwrap_or(self)
     }
 
     #[inline(always)]
@@ -172,13 +209,16 @@ impl Entry for CudaEntry {
         if let Some((_, threads)) = best.filter(|(bytes, _)| *bytes == shared_bytes) {
             return Ok(threads);
         }
-        self.allow_shared_bytes(shared_bytes)?;
+        // A launch that leaves the block size to us is mostly snug.
+        let form = self.snug().unwrap_or(self);
+        form.allow_shared_bytes(shared_bytes)?;
         let operation = format_args!("choose a block size for `{}`", self.name);
-        let (handle, bytes) = (self.handle.0, shared_bytes as usize);
+        let (handle, bytes, most) =
+            (form.handle.0, shared_bytes as usize, self.max_block_threads as i32);
         // SAFETY: a context is current, and the call writes both outputs.
         let threads = self.device.context.run(|| unsafe {
             output(operation, |it| {
-                sys::cuOccupancyMaxPotentialBlockSize(&mut 0, it, handle, None, bytes, 0)
+                sys::cuOccupancyMaxPotentialBlockSize(&mut 0, it, handle, None, bytes, most)
             })
         })?;
         Ok(best.insert((shared_bytes, threads.max(1) as u32)).1)

@@ -44,7 +44,8 @@ impl CudaLauncher {
     /// As for [`Launcher::launch`]. If the function prints, there must be a log.
     #[inline(always)]
     unsafe fn launch_on(&self, queue: &CudaQueue, call: &Call<'_>, ticket: u64) -> Result<()> {
-        let entry = downcast::<CudaEntry>(&*call.function.entry);
+        // SAFETY: the caller's promise.
+        let entry = unsafe { downcast::<CudaEntry>(&*call.function.entry).form_for(call) };
         let hidden = entry.hidden.as_ref();
         let context = hidden.map(|hidden| self.context(call.geometry, hidden.number, ticket));
         if call.function.needs.is_cooperative {
@@ -58,11 +59,10 @@ impl CudaLauncher {
     }
 
     fn context(&self, geometry: Geometry, kernel: u64, ticket: u64) -> LaunchContext {
-        let Geometry { grid, block, .. } = geometry;
         LaunchContext {
             output: self.output.as_ref().map_or(0, |log| log.address().0 as u64),
             threads: geometry.threads(),
-            is_flat: ([grid.y, grid.z, block.y, block.z] == [1; 4]).into(),
+            is_flat: geometry.is_flat().into(),
             faults: self.faults.address(),
             ticket,
             kernel,

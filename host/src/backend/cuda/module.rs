@@ -9,10 +9,12 @@ use super::{
 use crate::{
     Error, Result,
     backend::{Address, Function, Kernel, LoadedModule, Queue, Route},
-    lock,
+    images, lock,
 };
 use cudarc::driver::sys::{self, CUfunction_attribute::*, CUresult};
-use ironwarp_abi::{Access, HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources};
+use ironwarp_abi::{
+    Access, HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources, SNUG_SUFFIX,
+};
 use std::{
     ffi::{CStr, CString},
     mem,
@@ -49,11 +51,19 @@ impl CudaModule {
             |it: &Param| usize::from(it.access != Access::Value) + usize::from(it.size != 0);
         let parameters = record.params.iter().map(words).sum::<usize>() + LaunchContext::WORDS;
         let mut kernels = lock(&self.device.kernels);
-        let hidden = Hidden { number: kernels.len() as u64, parameters, reclaim };
+        let number = kernels.len() as u64;
         kernels.push(record);
         drop(kernels);
-        let function =
-            CudaEntry::function(self.device, entry, record.name, image.resources, Some(hidden))?;
+        let form = |entry, snug| {
+            let hidden = Hidden { number, parameters, reclaim, snug };
+            CudaEntry::new(self.device, entry, record.name, Some(hidden))
+        };
+        let variant = images::variant_for(record, image, self.device.properties.generation)?;
+        let snug = variant.snug_ptx.map(|_| {
+            let symbol = CString::new([image.symbol, SNUG_SUFFIX].concat()).unwrap_or_default();
+            form(self.find(&symbol)?, None).map(Box::new)
+        });
+        let function = form(entry, snug.transpose()?)?.into_function(image.resources);
         mem::forget(self);
         Ok(function)
     }
@@ -114,7 +124,7 @@ impl LoadedModule for CudaModule {
             }
             found => found?,
         };
-        CudaEntry::function(self.device, entry, name.to_owned().leak(), Resources::default(), None)
-            .map(Some)
+        let entry = CudaEntry::new(self.device, entry, name.to_owned().leak(), None)?;
+        Ok(Some(entry.into_function(Resources::default())))
     }
 }

@@ -1,0 +1,36 @@
+//! Chooses between a kernel's general form and that for [snug](ironwarp_abi::MAX_SNUG) launches.
+
+use super::late_calls;
+use crate::{emit::Code, error::Result, find::Kernel, llvm::Module};
+use ironwarp_abi::{Access, Resources};
+
+/// A longer kernel spends little of its time on indices, and would take long to compile twice.
+const MAX_PTX_BYTES: usize = 96 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    General,
+    Snug,
+}
+
+/// Whether a kernel with this general form should have a snug one. The two are linked together, so
+/// they must export nothing but their entries.
+pub(crate) fn deserves_snug(kernel: &Kernel, general: &Code) -> bool {
+    let Resources { uses_heap, is_cooperative, stack_bytes, prints, .. } = general.resources;
+    let is_plain =
+        !uses_heap && !is_cooperative && !prints && stack_bytes == 0 && general.foreign.is_empty();
+    is_plain
+        && general.ptx.len() <= MAX_PTX_BYTES
+        && kernel.params.iter().any(|it| it.access != Access::Value)
+}
+
+pub(crate) fn choose(module: &Module<'_>, kernel: &Kernel, form: Form) -> Result<()> {
+    let is_snug = form == Form::Snug;
+    let is_flat = is_snug && kernel.params.iter().any(|param| param.access == Access::Dealt);
+    for (question, answer) in [("is_snug", is_snug), ("is_always_flat", is_flat)] {
+        for (call, []) in late_calls(module, question)? {
+            call.replace_with(module.const_int(call.ty(), answer.into()));
+        }
+    }
+    Ok(())
+}

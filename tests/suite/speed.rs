@@ -1,0 +1,136 @@
+//! Guards on the machine code of an optimised build, which stand in for timing it.
+
+#[path = "../../benches/twins/kernels.rs"]
+mod kernels;
+#[path = "../../examples/matmul/kernel.rs"]
+mod tiled;
+
+use crate::harness::tests;
+use ironwarp::{Result, prelude::*};
+use kernels::*;
+use std::{fs, process::Command};
+
+tests![
+    the_benchmark_keeps_its_registers: Ptxas,
+    loads_are_not_parted_by_checks,
+    multiplications_and_additions_fuse,
+    accesses_are_global_and_wide,
+    an_array_that_is_indexed_at_run_time_shows_as_stack: Ptxas,
+];
+
+/// The form for snug launches.
+fn snug(ptx: Result<&str>) -> &'static str {
+    let mut variants = ironwarp::__private::all_images().flat_map(|image| image.variants);
+    variants.find(|it| it.ptx == *ptx.as_ref().unwrap()).unwrap().snug_ptx.unwrap()
+}
+
+/// Its registers, and its bytes of stack.
+fn resources(ptx: &str) -> [u32; 2] {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("in.ptx"), ptx).unwrap();
+    let report = Command::new("ptxas")
+        .args(["-v", "-c", "-arch=sm_90", "in.ptx"])
+        .current_dir(&folder)
+        .output();
+    let report = String::from_utf8(report.unwrap().stderr).unwrap();
+    let entry = report.split("Compiling entry").nth(1).unwrap();
+    [" registers", " bytes stack"]
+        .map(|unit| entry.split(unit).next().unwrap().rsplit(' ').next().unwrap().parse().unwrap())
+}
+
+// S4. Over 32 registers, fewer threads fit on a multiprocessor.
+fn the_benchmark_keeps_its_registers() -> Result<()> {
+    let within_32 = [
+        saxpy::ptx(),
+        sum::ptx(),
+        histogram::ptx(),
+        transpose::ptx(),
+        stencil_2d::ptx(),
+        stencil_3d::ptx(),
+        naive_matmul::ptx(),
+        tiled::matmul::ptx(),
+        mandelbrot::ptx(),
+        black_scholes::ptx(),
+        csr_product::ptx(),
+    ];
+    let within_40 = [nbody::ptx(), softmax::ptx(), sha256::ptx()];
+    for (ptx, most) in within_32.map(|it| (it, 32)).into_iter().chain(within_40.map(|it| (it, 40)))
+    {
+        let ptx = snug(ptx);
+        let [registers, stack] = resources(ptx);
+        assert!(
+            registers <= most && stack == 0,
+            "{registers} registers, {stack} bytes of stack:\n{ptx}"
+        );
+    }
+    Ok(())
+}
+
+// S1
+fn loads_are_not_parted_by_checks() -> Result<()> {
+    let cases = [
+        (sum::ptx(), 8),
+        (histogram::ptx(), 8),
+        (transpose::ptx(), 4),
+        (stencil_2d::ptx(), 5),
+        (stencil_3d::ptx(), 7),
+        (naive_matmul::ptx(), 16),
+        (softmax::ptx(), 4),
+        (nbody::ptx(), 4),
+        (black_scholes::ptx(), 3),
+    ];
+    for (ptx, least) in cases {
+        let ptx = snug(ptx);
+        let together = ptx.split("bra").map(|run| run.matches("ld.global.nc").count()).max();
+        assert!(together >= Some(least), "{together:?} loads together:\n{ptx}");
+    }
+    Ok(())
+}
+
+// S2, S3
+fn multiplications_and_additions_fuse() -> Result<()> {
+    #[kernel(fma = FUSED)]
+    fn dot<const FUSED: bool>(a: &[f32], b: &[f32], out: &[Slot<f32>]) {
+        out[0].set(a.iter().zip(b).map(|(a, b)| a * b).sum());
+    }
+    #[kernel(fma = false)]
+    fn explicit(a: f32, out: &[Slot<f32>]) {
+        out[0].set(a.mul_add(a, a));
+    }
+    assert!(dot::<true>::ptx()?.contains("fma.rn") && explicit::ptx()?.contains("fma.rn"));
+    assert!(!dot::<false>::ptx()?.contains("fma.rn"));
+    let (a, mut out) = (crate::harness::table(1000, |i| 1.0 / (i + 3) as f32), [0.0]);
+    launch!(dot::<false>[1, 1](&a, &a, &mut out))?;
+    assert_eq!(out[0], a.iter().map(|a| a * a).sum::<f32>());
+    Ok(())
+}
+
+// S5, S6
+fn accesses_are_global_and_wide() -> Result<()> {
+    #[kernel]
+    fn groups(from: &[f32], to: Out<[f32; 4]>) {
+        to.each().for_each(|(i, to)| *to = from.as_chunks().0[i]);
+    }
+    let count = |ptx: &str, text| ptx.matches(text).count();
+    let ptx = snug(groups::ptx());
+    assert!(count(ptx, "ld.global.nc") > 0 && count(ptx, "st.global") > 0, "{ptx}");
+    for (ptx, loads) in [(saxpy::ptx(), 1), (sha256::ptx(), 4)] {
+        let ptx = snug(ptx);
+        let wide = count(ptx, "ld.global.nc.v4.b32") + count(ptx, "ld.global.nc.v2.b64");
+        assert_eq!((wide, count(ptx, "ld.global.nc")), (loads, loads), "{ptx}");
+        assert!(count(ptx, "st.global.v4.b32") + count(ptx, "st.global.v2.b64") > 0, "{ptx}");
+    }
+    Ok(())
+}
+
+// S7
+fn an_array_that_is_indexed_at_run_time_shows_as_stack() -> Result<()> {
+    #[kernel]
+    fn pick(at: &[u32], out: Out<u32>) {
+        out.each()
+            .for_each(|(i, out)| *out = [1, 3, 5, 7].map(|it| it * at[0])[at[i] as usize % 4]);
+    }
+    assert!(pick::ptx()?.contains(".local"));
+    assert_eq!(resources(pick::ptx()?)[1], 16);
+    Ok(())
+}
