@@ -149,7 +149,7 @@ fn take(step: &str) -> Result<String> {
             let Packed(a, b) = run!(record(&[Packed(1, 42.5), Packed(2, 43.5)], 1));
             format!("{a},{b}")
         }
-        "float" => run!(identity(5.5_f64)).to_string(),
+        "float" => run!(identity(5.5_f32)).to_string(),
         "plus-1" => run!(offset::<1>(5)).to_string(),
         "plus-10" => run!(offset::<10>(5)).to_string(),
         "recompile" => offset::<1>::recompile().map(|()| "done".into())?,

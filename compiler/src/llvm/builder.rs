@@ -68,9 +68,9 @@ impl<'m> Builder<'m> {
         self.built(unsafe { ffi::BuildLoad2(self.raw, of.raw, address.raw, UNNAMED) })
     }
 
-    pub(crate) fn store(&self, value: Value<'m>, address: Value<'m>) {
+    pub(crate) fn store(&self, value: Value<'m>, address: Value<'m>) -> Instruction<'m> {
         // SAFETY: the builder and the values are live.
-        unsafe { ffi::BuildStore(self.raw, value.raw, address.raw) };
+        self.built(unsafe { ffi::BuildStore(self.raw, value.raw, address.raw) })
     }
 
     pub(crate) fn device_fence(&self, ordering: Ordering) {

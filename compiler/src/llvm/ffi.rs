@@ -187,6 +187,8 @@ api! {
     fn GetEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint) -> Attribute;
     fn RemoveEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint);
     fn RemoveStringAttributeAtIndex(function: Value, index: c_uint, key: *const u8, len: c_uint);
+    fn GetCallSiteEnumAttribute(call: Value, index: c_uint, kind: c_uint) -> Attribute;
+    fn GetEnumAttributeValue(attribute: Attribute) -> u64;
     fn AddCallSiteAttribute(call: Value, index: c_uint, attribute: Attribute);
     fn RemoveCallSiteEnumAttribute(call: Value, index: c_uint, kind: c_uint);
 

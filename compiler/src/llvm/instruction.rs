@@ -191,6 +191,22 @@ impl<'m> Instruction<'m> {
     }
 
     /// Lets it become part of a fused multiply-add, if it is an operation that could.
+    /// What a call promises of the address that is its argument number `index`.
+    pub(crate) fn argument_alignment(self, index: u32) -> u32 {
+        // SAFETY: it is a call, and only an attribute that exists is read.
+        unsafe {
+            let attribute =
+                ffi::GetCallSiteEnumAttribute(self.raw, index + 1, attribute_kind("align"));
+            if attribute.0.is_null() { 1 } else { ffi::GetEnumAttributeValue(attribute) as u32 }
+        }
+    }
+
+    /// For a load or a store.
+    pub(crate) fn set_alignment(self, bytes: u32) {
+        // SAFETY: both have one.
+        unsafe { ffi::SetAlignment(self.raw, bytes) }
+    }
+
     pub(crate) fn allow_fusing(self) {
         const CONTRACT: u32 = 1 << 5;
         if self.opcode() == Opcode::Fusable {

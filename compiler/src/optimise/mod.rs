@@ -1,6 +1,7 @@
 //! LLVM's optimiser, and what must happen around it.
 
 mod checks;
+mod copies;
 mod unroll;
 
 use crate::{
@@ -80,6 +81,7 @@ pub(crate) fn propagate(module: &mut Module<'_>) -> Result<()> {
 pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
     inline_reporters_if_few(module);
     machine.run(module, "default<O3>")?;
+    copies::expand(module);
     checks::hoist_from_loops(machine, module)?;
     let tidy = "instcombine<no-verify-fixpoint>,simplifycfg,infer-alignment";
     if unroll::mark_over_arrays(module) {
