@@ -8,6 +8,7 @@ use ironwarp::{Result, prelude::*};
 use std::{
     io::Write,
     process::{Command, Stdio},
+    sync::Mutex,
 };
 
 tests![
@@ -22,21 +23,30 @@ tests![
 ];
 
 fn every_kernel_assembles() -> Result<()> {
-    fn assemble_all(major: u32) {
-        let variants = ironwarp::__private::all_images().flat_map(|image| image.variants);
-        let variants: Vec<_> = variants.filter(|variant| variant.target.major <= major).collect();
-        assert!(variants.len() > 50);
-        for ptx in variants.iter().flat_map(|it| [Some(it.ptx), it.snug_ptx]).flatten() {
+    // A dev build's kernels are the slowest to assemble.
+    let majors: &[u32] = if cfg!(debug_assertions) { &[9] } else { &[8, 9] };
+    let mut jobs = Vec::new();
+    for variant in ironwarp::__private::all_images().flat_map(|image| image.variants) {
+        for &major in majors.iter().filter(|&&major| variant.target.major <= major) {
+            jobs.extend(
+                [Some(variant.ptx), variant.snug_ptx].into_iter().flatten().map(|ptx| (major, ptx)),
+            );
+        }
+    }
+    assert!(jobs.len() > 50);
+    let jobs = Mutex::new(jobs);
+    let work = || {
+        for (major, ptx) in std::iter::from_fn(|| jobs.lock().unwrap().pop()) {
             let mut command = Command::new("ptxas");
-            command.args([&format!("-arch=sm_{major}0"), "-o", "/dev/null", "/dev/stdin"]);
+            command.args([&format!("-arch=sm_{major}0"), "-c", "-o", "/dev/null", "/dev/stdin"]);
             let mut ptxas = command.stdin(Stdio::piped()).spawn().unwrap();
             ptxas.stdin.take().unwrap().write_all(ptx.as_bytes()).unwrap();
             assert!(ptxas.wait().unwrap().success(), "{ptx}");
         }
-    }
+    };
     std::thread::scope(|scope| {
-        scope.spawn(|| assemble_all(8));
-        assemble_all(9);
+        scope.spawn(work);
+        work();
     });
     Ok(())
 }
