@@ -22,7 +22,8 @@
 
 pub use bytemuck;
 pub use ironwarp_device::{
-    Element, In2, In3, Out, Out2, Out3, OutRows, Slot, atomic, cuda_std, thread, thread::Dim3, warp,
+    Element, In2, In3, Out, Out2, Out3, OutPart, OutRows, OutTiles, Slot, Strided, StridedMut,
+    arch, atomic, cluster, cuda_std, hint, thread, thread::Dim3, warp,
 };
 pub use ironwarp_host::{
     Buffer, BufferMut, BufferReader, BufferWriter, CodeError, ComputeCapability, CopyBound, Count,
@@ -31,7 +32,7 @@ pub use ironwarp_host::{
     MemoryKind, MemoryUsage, PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result, Shaped,
     ShapedMut, Stream, StreamFuture, Uuid, View, ViewMut, gpu, gpus, simulator, synchronize,
 };
-pub use ironwarp_macros::{enable, foreign, kernel, launch};
+pub use ironwarp_macros::{enable, foreign, kernel, launch, ptx};
 
 /// The device's heap: counted arrays for kernels, and its size and counters for the host.
 ///
@@ -39,6 +40,15 @@ pub use ironwarp_macros::{enable, foreign, kernel, launch};
 pub mod nrt {
     pub use ironwarp_device::nrt::{Array, Counting};
     pub use ironwarp_host::nrt::*;
+}
+
+/// Tensor cores, and the asynchronous copies that feed them.
+///
+/// A [`Tile`](tensor::Tile) is made of [`Slot`]s, so a missing wait gives unspecified values and nothing
+/// worse. The `half` feature lets the products take that crate's `f16` and `bf16`.
+pub mod tensor {
+    pub use ironwarp_device::tensor::*;
+    pub use ironwarp_host::{Tiles, TilesMut};
 }
 
 /// Code from other compilers: to link under [`#[foreign]`](macro@foreign), or to launch.
@@ -55,7 +65,7 @@ pub mod cache {
 pub mod prelude {
     pub use crate::{
         Buffer, BufferMut, DeviceBuffer, Element, In2, In3, IpcHandle, ManagedBuffer, Out, Out2,
-        Out3, OutRows, PinnedBuffer, Slot, Stream,
+        Out3, OutRows, OutTiles, PinnedBuffer, Slot, Stream, Strided,
         atomic::{
             AtomicF32, AtomicF64, AtomicI32, AtomicI64, AtomicIsize, AtomicU32, AtomicU64,
             AtomicUsize, Ordering,
@@ -71,12 +81,17 @@ pub mod prelude {
 /// | `shared!([T; N])` | `&[Slot<T>; N]` |
 /// | `shared!([[T; N]; M])` | `&[[Slot<T>; N]; M]`, and so on for more levels |
 /// | `shared!([T])` | `&[Slot<T>]`: the region whose size the launch gives |
+/// | `shared!(type T)` | `&T`, for the tiles and barriers of [`tensor`], and arrays of them |
 ///
-/// Each use of the first two forms is one allocation for each block, however often it is reached;
-/// in generic code, one for each instantiation. Every use of the last is the same region. Bind the
+/// Each use with a fixed size is one allocation for each block, however often it is reached;
+/// in generic code, one for each instantiation. Every `shared!([T])` is the same region. Bind the
 /// result with `let`. It panics outside a kernel.
 #[macro_export]
 macro_rules! shared {
+    (type $type:ty) => {
+        // SAFETY: the result is a temporary, and the closure belongs to this expansion alone.
+        &*unsafe { $crate::__private::shared::typed::<$type, _>(|| ()) }
+    };
     ([$element:tt; $len:expr]) => {
         $crate::shared!(@fixed [$crate::shared!(@slots $element); $len])
     };
@@ -100,6 +115,6 @@ macro_rules! shared {
 #[doc(hidden)]
 pub mod __private {
     pub use ironwarp_abi as abi;
-    pub use ironwarp_device::{foreign, param, runtime::anchor as runtime_anchor, shared};
+    pub use ironwarp_device::{foreign, param, ptx, runtime::anchor as runtime_anchor, shared};
     pub use ironwarp_host::expansion::*;
 }

@@ -11,9 +11,6 @@ pub const MAX_BLOCK_THREADS: u32 = 1024;
 /// The most threads in a launch, so that neither an index nor a step past one can wrap.
 pub const MAX_THREADS: u64 = 1 << 62;
 
-/// The most shared memory that PTX lets a kernel declare with a fixed size.
-pub const MAX_STATIC_SHARED_BYTES: usize = 48 * 1024;
-
 /// A size or a position along the three axes of a grid or a block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(C)]

@@ -1,7 +1,7 @@
 //! Compiled kernels, as a crate embeds them.
 
-use crate::Origin;
-use core::{any::TypeId, fmt, mem};
+use crate::{Origin, Target};
+use core::{any::TypeId, mem};
 
 /// The bits of a `TypeId`, which identify a kernel or a `shared!` site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -12,26 +12,6 @@ impl From<TypeId> for TypeBits {
     fn from(id: TypeId) -> Self {
         // SAFETY: at run time a `TypeId` is a 128-bit hash with no padding.
         Self(unsafe { mem::transmute::<TypeId, [u64; 2]>(id) })
-    }
-}
-
-/// A GPU generation, such as 9.0 for Hopper.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ComputeCapability {
-    /// The number before the point.
-    pub major: u32,
-    /// The number after the point.
-    pub minor: u32,
-}
-
-impl ComputeCapability {
-    /// The oldest generation that kernels are built for.
-    pub const BASELINE: Self = Self { major: 7, minor: 5 };
-}
-
-impl fmt::Display for ComputeCapability {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}{}", self.major, self.minor)
     }
 }
 
@@ -57,6 +37,8 @@ pub struct Image {
     pub resources: Resources,
     /// The declarations of the foreign functions that it calls.
     pub foreign: &'static [Origin],
+    /// What rules out a target below the first, if it is an instruction or an option.
+    pub newest_feature: Option<&'static str>,
     /// The code, lowest target first. Never empty.
     pub variants: &'static [Variant],
 }
@@ -89,13 +71,20 @@ impl Resources {
     }
 }
 
-/// A kernel's code for one target and its successors.
+/// A kernel's code for one target.
 #[derive(Debug)]
 pub struct Variant {
-    /// The oldest generation that runs it.
-    pub target: ComputeCapability,
+    /// What it is built for.
+    pub target: Target,
     /// The PTX.
     pub ptx: &'static str,
     /// That of its form for [snug](crate::MAX_SNUG) launches, if it has one.
     pub snug_ptx: Option<&'static str>,
+}
+
+impl Variant {
+    /// The PTX of each of its forms.
+    pub fn forms(&self) -> impl Iterator<Item = &'static str> {
+        [self.ptx].into_iter().chain(self.snug_ptx)
+    }
 }

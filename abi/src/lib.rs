@@ -2,6 +2,7 @@
 
 #![no_std]
 
+mod assembly;
 mod fault;
 mod foreign;
 mod geometry;
@@ -10,19 +11,22 @@ mod image;
 mod message;
 mod record;
 mod snug;
+mod target;
+mod tensor_map;
 
+pub use assembly::{CONSTANT_MARK, Constant, OPERAND_MARK, OperandList, Register, Template};
 pub use fault::{FaultKind, FaultRecord, FaultReport, LaunchContext};
 pub use foreign::ForeignName;
-pub use geometry::{
-    Dim3, Geometry, MAX_BLOCK_THREADS, MAX_STATIC_SHARED_BYTES, MAX_THREADS, WARP_SIZE,
-};
+pub use geometry::{Dim3, Geometry, MAX_BLOCK_THREADS, MAX_THREADS, WARP_SIZE};
 pub use heap::{
     Arena, Counter, HEAP_VARIABLE, Heap, Page, RECLAIM_ENTRY, Room, SizeClass, Statistics,
 };
-pub use image::{ComputeCapability, Image, ImageTable, Resources, TypeBits, Variant};
+pub use image::{Image, ImageTable, Resources, TypeBits, Variant};
 pub use message::{FLOAT_MARK, FloatToken, Head, Log, Piece, PieceKind, Scalar, Style};
 pub use record::{Access, Entry, Options, Origin, Param, RECORD_MAGIC, RawArgument, Record};
 pub use snug::{MAX_SNUG, SNUG_SUFFIX};
+pub use target::{ComputeCapability, Target, Targets};
+pub use tensor_map::{MAP_ALIGN, MAX_MAP_EXTENT, PANEL_BYTES, TensorMap};
 
 /// The compiler replaces the functions of this module with GPU instructions of the same name.
 pub const INTRINSICS_MODULE: &str = "ironwarp_device::gpu";

@@ -1,5 +1,6 @@
 //! What `#[kernel]` leaves for the compiler to find and the host to launch.
 
+use crate::Targets;
 use core::any::TypeId;
 
 /// Marks a [`Record`] among a crate's constants.
@@ -41,6 +42,12 @@ pub struct Options {
     pub max_registers: u32,
     /// The stack that each thread may use for recursion.
     pub stack_bytes: u32,
+    /// The blocks in a cluster, or 0 if it has none.
+    pub cluster: u32,
+    /// What to build it for, or none to let its instructions decide.
+    pub targets: Targets,
+    /// Whether `f32` maths may be approximate.
+    pub fast_math: bool,
     /// Whether a multiplication and an addition may fuse.
     pub fma: bool,
     /// Whether its machine code is kept on disk.
@@ -63,6 +70,8 @@ pub struct Param {
     pub name: &'static str,
     /// How threads use the memory behind the address.
     pub access: Access,
+    /// The rows and columns that go to one thread together, if the access is [`Access::Tiled`].
+    pub tile: [usize; 2],
     /// The alignment of the address.
     pub element_align: usize,
     /// The size of the data.
@@ -87,12 +96,26 @@ pub enum Access {
     Tiled,
     /// Any thread may read or write any element.
     Shared,
+    /// Only the copy engine reaches it, and the data is a [`TensorMap`](crate::TensorMap).
+    Mapped,
 }
 
 impl Access {
+    /// Whether the parameter has an address.
+    #[inline(always)]
+    pub fn has_address(self) -> bool {
+        self != Self::Value
+    }
+
+    /// Whether its data, if it has any, is a buffer's extents.
+    #[inline(always)]
+    pub fn has_extents(self) -> bool {
+        !matches!(self, Self::Value | Self::Mapped)
+    }
+
     /// The access whose discriminant is `byte`.
     pub fn from_byte(byte: u8) -> Option<Self> {
-        [Self::Value, Self::Read, Self::Dealt, Self::Tiled, Self::Shared]
+        [Self::Value, Self::Read, Self::Dealt, Self::Tiled, Self::Shared, Self::Mapped]
             .into_iter()
             .find(|access| *access as u8 == byte)
     }

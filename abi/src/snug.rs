@@ -31,7 +31,8 @@ impl Param {
             && match (self.access, extents) {
                 (Access::Dealt, &[len, ..]) => geometry.is_flat() && covers(grid.x, block.x, len),
                 (Access::Tiled, &[rows, cols]) => {
-                    covers(grid.y, block.y, rows) && covers(grid.x, block.x, cols)
+                    let [down, across] = [rows.div_ceil(self.tile[0]), cols.div_ceil(self.tile[1])];
+                    covers(grid.y, block.y, down) && covers(grid.x, block.x, across)
                 }
                 (Access::Tiled, &[planes, rows, cols]) => {
                     covers(grid.z, block.z, planes)

@@ -6,7 +6,7 @@ use crate::{
     memory::Memory,
     symbol,
 };
-use ironwarp_abi::{self as abi, Access, Options, Origin, RECORD_MAGIC, Record, TypeBits};
+use ironwarp_abi::{self as abi, Access, Options, Origin, RECORD_MAGIC, Record, Targets, TypeBits};
 use std::mem::offset_of;
 
 /// One instantiation of a kernel.
@@ -58,6 +58,7 @@ fn read_record(record: &Memory<'_>) -> Option<Kernel> {
     let id = offset_of!(Record, id);
     let name = record.text(offset_of!(Record, name))?;
     let options = offset_of!(Record, options);
+    let (number, flag) = (|at| record.half_word(options + at), |at| record.flag(options + at));
     let (params, count) = record.slice(offset_of!(Record, params))?;
     Some(Kernel {
         id: TypeBits([record.word(id)?, record.word(id + 8)?]),
@@ -68,17 +69,14 @@ fn read_record(record: &Memory<'_>) -> Option<Kernel> {
             .map(|index| read_param(&params, index * size_of::<abi::Param>()))
             .collect::<Option<_>>()?,
         options: Options {
-            max_threads: u32::from_le_bytes(
-                record.array(options + offset_of!(Options, max_threads))?,
-            ),
-            max_registers: u32::from_le_bytes(
-                record.array(options + offset_of!(Options, max_registers))?,
-            ),
-            stack_bytes: u32::from_le_bytes(
-                record.array(options + offset_of!(Options, stack_bytes))?,
-            ),
-            fma: record.array(options + offset_of!(Options, fma))? == [1],
-            cache: record.array(options + offset_of!(Options, cache))? == [1],
+            max_threads: number(offset_of!(Options, max_threads))?,
+            max_registers: number(offset_of!(Options, max_registers))?,
+            stack_bytes: number(offset_of!(Options, stack_bytes))?,
+            cluster: number(offset_of!(Options, cluster))?,
+            targets: Targets(number(offset_of!(Options, targets))?),
+            fast_math: flag(offset_of!(Options, fast_math))?,
+            fma: flag(offset_of!(Options, fma))?,
+            cache: flag(offset_of!(Options, cache))?,
         },
         origin: Origin(record.word(offset_of!(Record, origin))?),
     })
@@ -87,7 +85,7 @@ fn read_record(record: &Memory<'_>) -> Option<Kernel> {
 fn read_param(params: &Memory<'_>, at: usize) -> Option<Param> {
     Some(Param {
         name: params.text(at + offset_of!(abi::Param, name))?,
-        access: Access::from_byte(*params.bytes.get(at + offset_of!(abi::Param, access))?)?,
+        access: Access::from_byte(params.byte(at + offset_of!(abi::Param, access))?)?,
         element_align: params.word(at + offset_of!(abi::Param, element_align))? as usize,
         size: params.word(at + offset_of!(abi::Param, size))? as usize,
         align: params.word(at + offset_of!(abi::Param, align))? as usize,

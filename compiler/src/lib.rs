@@ -16,6 +16,7 @@ mod optimise;
 mod pipeline;
 mod reach;
 mod replay;
+mod requirement;
 mod split;
 mod symbol;
 mod validate;
@@ -26,7 +27,7 @@ pub use link::LIBDEVICE_VARIABLES;
 
 use error::Error;
 use invocation::Invocation;
-use ironwarp_abi::{ComputeCapability, Origin, Resources, TypeBits};
+use ironwarp_abi::{Origin, Resources, Target, TypeBits};
 
 /// The result of compiling a crate's kernels.
 #[derive(Debug)]
@@ -54,6 +55,8 @@ pub struct CompiledKernel {
     pub resources: Resources,
     /// The declarations of the foreign functions that it calls.
     pub foreign: Vec<Origin>,
+    /// What rules out a target below the first.
+    pub newest_feature: Option<String>,
     /// The PTX for each target, lowest first.
     pub variants: Vec<CompiledVariant>,
 }
@@ -61,8 +64,8 @@ pub struct CompiledKernel {
 /// The owned form of a [`Variant`](ironwarp_abi::Variant).
 #[derive(Debug)]
 pub struct CompiledVariant {
-    /// The oldest generation that runs it.
-    pub target: ComputeCapability,
+    /// What it is built for.
+    pub target: Target,
     /// The PTX.
     pub ptx: String,
     /// That of its form for snug launches.

@@ -36,8 +36,20 @@ impl<'m> Memory<'m> {
         self.bytes.resize(end, 0);
     }
 
-    pub(crate) fn array<const N: usize>(&self, at: usize) -> Option<[u8; N]> {
+    fn array<const N: usize>(&self, at: usize) -> Option<[u8; N]> {
         self.bytes.get(at..)?.first_chunk().copied()
+    }
+
+    pub(crate) fn byte(&self, at: usize) -> Option<u8> {
+        self.bytes.get(at).copied()
+    }
+
+    pub(crate) fn flag(&self, at: usize) -> Option<bool> {
+        Some(self.byte(at)? == 1)
+    }
+
+    pub(crate) fn half_word(&self, at: usize) -> Option<u32> {
+        self.array(at).map(u32::from_le_bytes)
     }
 
     pub(crate) fn word(&self, at: usize) -> Option<u64> {
@@ -48,11 +60,16 @@ impl<'m> Memory<'m> {
         self.pointers.get(&at)?.as_function()
     }
 
+    /// The memory behind a reference.
+    pub(crate) fn pointee(&self, at: usize) -> Option<Self> {
+        Some(Self::of(self.pointers.get(&at)?.as_variable()?.initializer()?))
+    }
+
     /// The memory behind a slice reference, and its length.
     pub(crate) fn slice(&self, at: usize) -> Option<(Self, usize)> {
         match self.word(at + 8)? as usize {
             0 => Some((Self::default(), 0)),
-            len => Some((Self::of(self.pointers.get(&at)?.as_variable()?.initializer()?), len)),
+            len => Some((self.pointee(at)?, len)),
         }
     }
 

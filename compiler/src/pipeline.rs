@@ -10,10 +10,10 @@ use crate::{
     link::{self, KernelCrate, Linker, Program},
     llvm::{Context, Function, Module, TargetMachine},
     lower::{self, form::Form},
-    optimise, replay, split,
+    optimise, replay, requirement, split,
     validate::{self, Problem},
 };
-use ironwarp_abi::{ComputeCapability, Resources, SNUG_SUFFIX};
+use ironwarp_abi::{Resources, SNUG_SUFFIX, Target};
 use std::{collections::BTreeSet, slice};
 
 /// Messages inside messages that are nested deeper than this are formatted on the GPU.
@@ -22,7 +22,7 @@ const MAX_MESSAGE_DEPTH: usize = 4;
 pub(crate) fn compile(invocation: &Invocation) -> Result<Vec<CompiledKernel>> {
     let unavailable = |error| Error::Unavailable(format!("{error}"));
     let context = Context::new().map_err(unavailable)?;
-    let machine = TargetMachine::new(&context, ComputeCapability::BASELINE).map_err(unavailable)?;
+    let machine = TargetMachine::new(&context, Target::BASELINE).map_err(unavailable)?;
     let directory = invocation.work_dir().join(invocation.unit_name());
 
     let replay = replay::kernel_crate(invocation, &directory)?;
@@ -67,7 +67,7 @@ impl<'c> Job<'_, 'c> {
                     Err(found) => problems = found,
                 }
             } else {
-                problems.extend(self.explain(kernel)?);
+                problems.extend(self.explain(kernel, None)?);
             }
             for refusal in problems.into_iter().map(|problem| problem.refuse(kernel)) {
                 if !refusals.contains(&refusal) {
@@ -84,14 +84,15 @@ impl<'c> Job<'_, 'c> {
         kernel: &Kernel,
         mut module: Module<'c>,
     ) -> Result<Verdict<CompiledKernel>> {
-        lower::entry::add(self.machine, &mut module, kernel)?;
+        self.prepare(kernel, &mut module)?;
         if lower::heap::entry_points(entry(&module, kernel)?).is_empty() {
             lower::heap::discard(self.machine, &mut module)?;
         }
         let layouts = kernel.params.iter().map(|param| (param.size, param.align)).collect();
         let (mut variants, mut resources) = (Vec::new(), Resources::default());
         let mut foreign = BTreeSet::new();
-        for target in emit::targets(&module) {
+        let (targets, newest_feature) = requirement::targets(kernel, &module);
+        for target in targets {
             let code = match self.compile(kernel, &mut module, target, Form::General)? {
                 Ok(code) => code,
                 Err(problems) => return Ok(Err(problems)),
@@ -115,15 +116,26 @@ impl<'c> Job<'_, 'c> {
             layouts,
             resources,
             foreign: foreign.into_iter().collect(),
+            newest_feature,
             variants,
         }))
+    }
+
+    /// What is the same for every target and form.
+    fn prepare(&self, kernel: &Kernel, module: &mut Module<'c>) -> Result<()> {
+        lower::entry::add(self.machine, module, kernel)?;
+        lower::assembly::lower(self.machine, module)?;
+        if kernel.options.fast_math {
+            lower::fast_math::lower(self.machine, module)?;
+        }
+        Ok(())
     }
 
     fn compile(
         &mut self,
         kernel: &Kernel,
         linked: &mut Module<'c>,
-        target: ComputeCapability,
+        target: Target,
         form: Form,
     ) -> Result<Verdict<Code>> {
         let cached = self.cache.entry(linked, &format!("{target} {form:?} {:?}", kernel.options));
@@ -132,13 +144,13 @@ impl<'c> Job<'_, 'c> {
         }
         let machine = &TargetMachine::new(linked.context(), target)?;
         let mut module = linked.duplicate();
-        lower::form::choose(&module, kernel, form)?;
-        let problems = self.simplify_and_validate(machine, kernel, &mut module)?;
+        lower::form::choose(&module, kernel, target, form)?;
+        let problems = self.simplify_and_validate(machine, kernel, target, &mut module)?;
         if !problems.is_empty() {
-            let explained = self.explain(kernel)?;
+            let explained = self.explain(kernel, Some(target))?;
             return Ok(Err(if explained.is_empty() { problems } else { explained }));
         }
-        let code = finish(machine, kernel, form, module, link::library_used_by(linked))?;
+        let code = finish(machine, kernel, target, form, module, link::library_used_by(linked))?;
         Ok(code.inspect(|code| cached.store(code)))
     }
 
@@ -147,6 +159,7 @@ impl<'c> Job<'_, 'c> {
         &self,
         machine: &TargetMachine,
         kernel: &Kernel,
+        target: Target,
         module: &mut Module<'c>,
     ) -> Result<Vec<Problem>> {
         lower::messages::prune_formatting(module)?;
@@ -160,16 +173,18 @@ impl<'c> Job<'_, 'c> {
             }
             optimise::tidy(module)?;
         }
-        Ok(validate::code(entry(module, kernel)?, kernel, &self.program.findings))
+        Ok(validate::code(entry(module, kernel)?, kernel, target, &self.program.findings))
     }
 
-    /// The problems in a kernel's code, with source lines.
-    fn explain(&mut self, kernel: &Kernel) -> Result<Vec<Problem>> {
+    /// The problems in a kernel's code, with source lines. The target is by default its lowest.
+    fn explain(&mut self, kernel: &Kernel, target: Option<Target>) -> Result<Vec<Problem>> {
         let mut problems = Vec::new();
         let program = self.program.module.duplicate();
         split::each(self.machine, program, slice::from_ref(kernel), &mut |_, mut module| {
-            lower::entry::add(self.machine, &mut module, kernel)?;
-            problems = self.simplify_and_validate(self.machine, kernel, &mut module)?;
+            self.prepare(kernel, &mut module)?;
+            let target = target.unwrap_or_else(|| requirement::targets(kernel, &module).0[0]);
+            lower::form::choose(&module, kernel, target, Form::General)?;
+            problems = self.simplify_and_validate(self.machine, kernel, target, &mut module)?;
             Ok(())
         })?;
         Ok(problems)
@@ -180,12 +195,14 @@ impl<'c> Job<'_, 'c> {
 fn finish(
     machine: &TargetMachine,
     kernel: &Kernel,
+    target: Target,
     form: Form,
     mut module: Module<'_>,
     maths: Option<&str>,
 ) -> Result<Verdict<Code>> {
     let is_cooperative = lower::grid::lower(entry(&module, kernel)?)?;
     lower::stack::insert_checks(entry(&module, kernel)?)?;
+    lower::hooks::lower(entry(&module, kernel)?)?;
     let entry_points = lower::heap::entry_points(entry(&module, kernel)?);
     let exports = lower::heap::export(machine, &mut module, &entry_points)?;
     let is_root = |name: &str| name == kernel.symbol || exports.iter().any(|it| it == name);
@@ -208,7 +225,7 @@ fn finish(
     if form == Form::Snug {
         entry.set_name(&format!("{}{SNUG_SUFFIX}", kernel.symbol));
     }
-    let too_large = validate::shared_memory(resources.static_shared_bytes);
+    let too_large = validate::shared_memory(resources.static_shared_bytes, target);
     Ok(match too_large.map_or_else(|| lower::foreign::bind(&module), Err) {
         Ok(foreign) => {
             Ok(Code { ptx: emit::emit(machine, module, kernel, maths)?, resources, foreign })

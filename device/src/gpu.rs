@@ -3,7 +3,7 @@
 //! On the host they are never called, and exist only so that kernels link.
 
 use crate::runtime::heap::MemInfo;
-use ironwarp_abi::{Dim3, Heap, LaunchContext};
+use ironwarp_abi::{Dim3, Heap, LaunchContext, OperandList, Template};
 use std::{cell::UnsafeCell, mem::offset_of, process};
 
 struct Flag(UnsafeCell<bool>);
@@ -30,6 +30,16 @@ pub(crate) fn context() -> LaunchContext {
         };
     }
     read!(threads, is_flat, faults, ticket, kernel, output)
+}
+
+/// Runs inline PTX. The first two arguments must be constants.
+///
+/// # Safety
+///
+/// The list must describe the operands, and the instructions must be sound.
+#[inline(never)]
+pub unsafe extern "C" fn assembly(_: &Template, _: Option<&OperandList>, _: *mut u8) {
+    process::abort()
 }
 
 macro_rules! instructions {
@@ -100,6 +110,11 @@ instructions! {
     /// The start of the dynamic region. The argument must fold to a constant.
     fn dynamic_shared(align: usize) -> *mut u8;
     fn dynamic_shared_bytes() -> u32;
+    /// Whether it is in this block's shared memory.
+    fn is_shared(address: *const u8) -> bool;
+    fn is_global(address: *const u8) -> bool;
+    /// The short form of an address in this block's shared memory.
+    fn shared_address(address: *const u8) -> u32;
 
     /// One word of the `LaunchContext`. The argument must fold to a constant.
     fn context_word(index: usize) -> u64;
@@ -109,6 +124,14 @@ instructions! {
     fn is_always_flat() -> bool;
     /// Marks the kernel as one whose blocks must all run at once.
     fn cooperate();
+    /// The target's, in tenths. It folds.
+    fn generation() -> u32;
+    /// Marks the innermost loop for unrolling: in full, if the constant is 0.
+    fn unroll(times: u32);
+    /// Has every thread call `hook` once before the kernel's body, whether or not it gets here.
+    fn at_start(hook: extern "C" fn());
+    /// Has every thread call `hook`, which must not fail, as it returns or exits.
+    fn at_end(hook: extern "C" fn());
 
     fn heap() -> *const Heap;
     fn NRT_Allocate_aligned(bytes: usize, align: usize) -> *mut u8;

@@ -1,16 +1,11 @@
 //! Read-only arrays of two and three dimensions.
 
-use crate::snug;
-use std::{marker::PhantomData, ops::Index, slice};
-
-/// Panics as slice indexing does, which the GPU reports without formatting anything.
-#[inline(always)]
-#[track_caller]
-fn check_bounds(index: usize, len: usize) {
-    // SAFETY: a dangling pointer holds any number of zero-sized values.
-    let units: &[()] = unsafe { slice::from_raw_parts(std::ptr::dangling(), len) };
-    units[index]
-}
+use crate::{Strided, snug, strided::check_bounds};
+use std::{
+    marker::PhantomData,
+    ops::{Index, Range},
+    slice,
+};
 
 macro_rules! input {
     ($(#[$doc:meta])* $name:ident, $rank:literal) => {
@@ -30,7 +25,7 @@ macro_rules! input {
 
         impl<T> Copy for $name<'_, T> {}
 
-        impl<T> $name<'_, T> {
+        impl<'a, T> $name<'a, T> {
             /// # Safety
             ///
             /// `start` must point to the product of `shape` elements, which nothing writes.
@@ -45,6 +40,27 @@ macro_rules! input {
             #[inline(always)]
             pub fn shape(&self) -> [usize; $rank] {
                 self.shape
+            }
+
+            /// The whole array as a view, which can be stepped or transposed.
+            #[inline(always)]
+            pub fn view(&self) -> Strided<'a, T, $rank> {
+                // SAFETY: nothing writes the elements.
+                unsafe { Strided::row_major(self.start.cast_mut(), self.shape) }
+            }
+
+            /// See [`Strided::slice`].
+            #[inline(always)]
+            #[track_caller]
+            pub fn slice(&self, ranges: [Range<usize>; $rank]) -> Strided<'a, T, $rank> {
+                self.view().slice(ranges)
+            }
+
+            /// See [`Strided::tile`].
+            #[inline(always)]
+            #[track_caller]
+            pub fn tile(&self, at: [usize; $rank], shape: [usize; $rank]) -> Strided<'a, T, $rank> {
+                self.view().tile(at, shape)
             }
         }
     };

@@ -6,27 +6,36 @@
 //! All of it is `#[inline]`, so that its code is in the bitcode of the crate that holds the kernel.
 //! Arithmetic that cannot overflow is written as wrapping, or a dev build would check it.
 
+pub mod arch;
 pub mod atomic;
+pub mod cluster;
 pub mod cuda_std;
 pub mod foreign;
 mod gpu;
 mod heap;
+pub mod hint;
 mod input;
 pub mod nrt;
 mod output;
 pub mod param;
+mod part;
 mod peers;
+pub mod ptx;
 pub mod runtime;
 pub mod shared;
 mod slot;
 mod snug;
+mod strided;
+pub mod tensor;
 pub mod thread;
 pub mod warp;
 
 pub use heap::Heap;
 pub use input::{In2, In3};
-pub use output::{Out, Out2, Out3, OutRows};
+pub use output::{Out, Out2, Out3, OutRows, OutTiles};
+pub use part::OutPart;
 pub use slot::Slot;
+pub use strided::{Strided, StridedMut};
 
 /// A type that buffers and shared memory can hold.
 ///

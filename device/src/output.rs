@@ -3,6 +3,7 @@
 //! Extents are at most `isize::MAX` and a launch has at most 2^62 threads, so stepping never wraps.
 
 use crate::{
+    StridedMut,
     gpu::{self, on_gpu},
     snug::{self, is_snug},
     thread,
@@ -117,9 +118,8 @@ impl<'a, T> Out2<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn each(self) -> impl Iterator<Item = ([usize; 2], &'a mut T)> {
-        let ([z, y, x], [_, height, width]) = thread::position_and_extent();
-        let [rows, cols] = self.shape;
-        Tiled::new([y, x], [height, width], [if z == 0 { rows } else { 0 }, cols]).map(move |at| {
+        let [_, cols] = self.shape;
+        Tiled::in_plane(self.shape).map(move |at| {
             // SAFETY: the position is in bounds, and goes once to one thread.
             (at, unsafe { &mut *self.start.add(snug::mul_add(at[0], cols, at[1])) })
         })
@@ -139,6 +139,43 @@ impl<'a, T> Out3<'a, T> {
                 let row = snug::mul_add(at[0], rows, at[1]);
                 &mut *self.start.add(snug::mul_add(row, cols, at[2]))
             })
+        })
+    }
+}
+
+/// A row-major matrix in tiles of `ROWS` by `COLS`, which go to the threads as an [`Out2`]'s elements do.
+///
+/// The host passes `&mut buffer.shaped_mut([rows, cols])?`.
+pub struct OutTiles<'a, T, const ROWS: usize, const COLS: usize>(pub(crate) Out2<'a, T>);
+
+impl<'a, T, const ROWS: usize, const COLS: usize> OutTiles<'a, T, ROWS, COLS> {
+    /// The same output for a shorter time, so that it can be gone through again.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> OutTiles<'_, T, ROWS, COLS> {
+        OutTiles(self.0.reborrow())
+    }
+
+    /// The rows and columns of the whole output.
+    #[inline(always)]
+    pub fn shape(&self) -> [usize; 2] {
+        self.0.shape
+    }
+
+    /// This thread's tiles, each with the `[row, col]` of its corner. One at an edge may be smaller.
+    #[inline(always)]
+    #[track_caller]
+    pub fn each(self) -> impl Iterator<Item = ([usize; 2], StridedMut<'a, T, 2>)> {
+        let Out2 { start, shape: [rows, cols], .. } = self.0;
+        Tiled::in_plane([rows.div_ceil(ROWS), cols.div_ceil(COLS)]).map(move |[down, across]| {
+            // SAFETY: the tile is in bounds, and goes once to one thread.
+            unsafe {
+                let [row, col] = [snug::mul_add(down, ROWS, 0), snug::mul_add(across, COLS, 0)];
+                let shape = [rows.wrapping_sub(row).min(ROWS), cols.wrapping_sub(col).min(COLS)];
+                (
+                    [row, col],
+                    StridedMut::pitched(start.add(snug::mul_add(row, cols, col)), shape, cols),
+                )
+            }
         })
     }
 }
@@ -185,6 +222,16 @@ struct Tiled<const RANK: usize> {
     first: [usize; RANK],
     step: [usize; RANK],
     shape: [usize; RANK],
+}
+
+impl Tiled<2> {
+    /// Those of this thread's `[y, x]`, or none if its `z` is not 0.
+    #[inline(always)]
+    #[track_caller]
+    fn in_plane([rows, cols]: [usize; 2]) -> Self {
+        let ([z, y, x], [_, height, width]) = thread::position_and_extent();
+        Self::new([y, x], [height, width], [if z == 0 { rows } else { 0 }, cols])
+    }
 }
 
 impl<const RANK: usize> Tiled<RANK> {

@@ -3,10 +3,15 @@
 use crate::{
     Element, MAX_ALIGN, Slot,
     gpu::{self, on_gpu},
+    hint, thread,
 };
 use ironwarp_abi::TypeBits;
 use ironwarp_sim as sim;
-use std::{alloc::Layout, ops::Deref, ptr};
+use std::{
+    alloc::Layout,
+    ops::Deref,
+    ptr::{self, NonNull},
+};
 
 /// A slot, or arrays of slots to any depth.
 ///
@@ -33,6 +38,62 @@ impl<S: ?Sized> Deref for Shared<S> {
     }
 }
 
+/// A type that `shared!(type ..)` can declare.
+///
+/// # Safety
+///
+/// Any bytes must be a valid value once `start` has run, which allows shared mutation.
+#[diagnostic::on_unimplemented(
+    message = "`shared!(type ..)` cannot declare a `{Self}`",
+    note = "it takes the tiles and barriers of `ironwarp::tensor`, and arrays of them"
+)]
+pub unsafe trait BlockLocal {
+    /// Whether `start` does anything.
+    const HAS_START: bool = false;
+    /// Whether `end` does.
+    const HAS_END: bool = false;
+
+    /// # Safety
+    ///
+    /// One thread must call it, before any other use.
+    #[inline(always)]
+    unsafe fn start(&self) {}
+
+    /// What each GPU thread does as it ends, even by a panic. It must not fail.
+    #[inline(always)]
+    fn end(&self) {}
+}
+
+// SAFETY: an array adds nothing to its elements.
+unsafe impl<L: BlockLocal, const N: usize> BlockLocal for [L; N] {
+    const HAS_START: bool = L::HAS_START;
+    const HAS_END: bool = L::HAS_END;
+
+    #[inline(always)]
+    unsafe fn start(&self) {
+        for element in self {
+            // SAFETY: the caller's promise.
+            unsafe { element.start() };
+        }
+    }
+
+    #[inline(always)]
+    fn end(&self) {
+        for element in self {
+            // There is a copy of this wherever a thread can fail.
+            hint::unroll::<1>();
+            element.end();
+        }
+    }
+}
+
+/// The GPU block's allocation for `Site`.
+#[inline(always)]
+pub(crate) fn site<S, Site>() -> *mut S {
+    let TypeBits([low, high]) = typeid::of::<Site>().into();
+    gpu::static_shared(low, high, size_of::<S>(), align_of::<S>()).cast()
+}
+
 /// The block's allocation for `Site`, a closure type, of which each instantiation has its own.
 ///
 /// # Safety
@@ -41,13 +102,48 @@ impl<S: ?Sized> Deref for Shared<S> {
 #[inline(always)]
 #[track_caller]
 pub unsafe fn fixed<S: Slots, Site>(_: Site) -> Shared<S> {
-    let site = typeid::of::<Site>();
     Shared(if on_gpu() {
-        let TypeBits([low, high]) = site.into();
-        gpu::static_shared(low, high, size_of::<S>(), align_of::<S>()).cast()
+        site::<S, Site>()
     } else {
-        sim::static_shared(site, Layout::new::<S>()).as_ptr().cast()
+        sim::static_shared(typeid::of::<Site>(), Layout::new::<S>(), |_| {}).as_ptr().cast()
     })
+}
+
+/// The same for a type that must be set up, which a GPU does before the kernel's body.
+///
+/// # Safety
+///
+/// As for [`fixed`].
+#[inline(always)]
+#[track_caller]
+pub unsafe fn typed<L: BlockLocal, Site>(_: Site) -> Shared<L> {
+    #[inline]
+    extern "C" fn start<L: BlockLocal, Site>() {
+        if thread::number_in_block() == 0 {
+            // SAFETY: the barrier comes before any other use.
+            unsafe { (*site::<L, Site>()).start() };
+        }
+        gpu::barrier();
+    }
+    #[inline]
+    extern "C" fn end<L: BlockLocal, Site>() {
+        // SAFETY: it has been set up.
+        unsafe { &*site::<L, Site>() }.end();
+    }
+    if !on_gpu() {
+        // SAFETY: the simulator calls it on the new allocation.
+        let start = |it: NonNull<u8>| unsafe { it.cast::<L>().as_ref().start() };
+        return Shared(
+            sim::static_shared(typeid::of::<Site>(), Layout::new::<L>(), start).as_ptr().cast(),
+        );
+    }
+    if L::HAS_START {
+        gpu::at_start(start::<L, Site>);
+    }
+    if L::HAS_END {
+        gpu::at_end(end::<L, Site>);
+    }
+    Shared(site::<L, Site>())
 }
 
 /// As many whole elements as fit in the launch's dynamic region.

@@ -56,7 +56,7 @@ pub(crate) fn number_in_block() -> u32 {
 
 #[inline(always)]
 #[track_caller]
-fn block_threads() -> usize {
+pub(crate) fn block_threads() -> usize {
     let size = block_dim();
     size.x.wrapping_mul(size.y).wrapping_mul(size.z) as usize
 }

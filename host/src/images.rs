@@ -73,11 +73,14 @@ pub(crate) fn variant_for(
     image: &Image,
     generation: ComputeCapability,
 ) -> Result<&'static Variant> {
-    let variant = image.variants.iter().rfind(|variant| variant.target <= generation);
-    let needed = image.variants[0].target;
-    let too_old =
-        || no_image(record, format!("it needs {needed} or later, and the GPU is {generation}"));
-    variant.ok_or_else(too_old)
+    image.variants.iter().rfind(|variant| variant.target.runs_on(generation)).ok_or_else(|| {
+        Error::WrongGeneration {
+            kernel: record.name,
+            targets: image.variants.iter().map(|variant| variant.target.name()).collect(),
+            feature: image.newest_feature,
+            found: generation,
+        }
+    })
 }
 
 /// The kernel's PTX for the lowest target.

@@ -31,7 +31,7 @@ pub use launch::{
 };
 pub use memory::{
     Buffer, BufferMut, BufferReader, BufferWriter, DeviceBuffer, ManagedBuffer, MemoryKind,
-    PinnedBuffer, Shaped, ShapedMut, View, ViewMut,
+    PinnedBuffer, Shaped, ShapedMut, Tiles, TilesMut, View, ViewMut,
 };
 pub use stream::{Event, Stream, StreamFuture, synchronize};
 

@@ -4,7 +4,7 @@
 //! anonymous constants differently, and a `TypeId` could select another kernel's code. So both emit
 //! one table at the same place, and differ only in the expression inside it.
 
-use ironwarp_abi::{ComputeCapability, Origin, Resources, TypeBits};
+use ironwarp_abi::{Origin, Resources, TypeBits};
 use ironwarp_compiler::{CompiledKernel, CompiledVariant, LIBDEVICE_VARIABLES, Outcome, Refusal};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -121,20 +121,26 @@ fn error_if_otherwise_valid(output: &str) -> TokenStream {
     }
 }
 
+fn optional(text: Option<&str>) -> TokenStream {
+    let variant = text.map_or(quote!(None), |text| quote!(Some(#text)));
+    quote!(::core::option::Option::#variant)
+}
+
 fn image(kernel: &CompiledKernel) -> TokenStream {
     let CompiledKernel { id: TypeBits([low, high]), symbol, .. } = kernel;
     let Resources { static_shared_bytes, stack_bytes, prints, uses_heap, is_cooperative } =
         kernel.resources;
     let foreign = kernel.foreign.iter().map(|Origin(bits)| quote!(abi::Origin(#bits)));
     let variants = kernel.variants.iter().map(|CompiledVariant { target, ptx, snug_ptx }| {
-        let ComputeCapability { major, minor } = target;
-        let snug_ptx = snug_ptx.as_ref().map_or(quote!(None), |ptx| quote!(Some(#ptx)));
+        let target = target.number();
+        let snug_ptx = optional(snug_ptx.as_deref());
         quote!(abi::Variant {
-            target: abi::ComputeCapability { major: #major, minor: #minor },
+            target: abi::Target::numbered(#target),
             ptx: #ptx,
-            snug_ptx: ::core::option::Option::#snug_ptx,
+            snug_ptx: #snug_ptx,
         })
     });
+    let newest_feature = optional(kernel.newest_feature.as_deref());
     let layouts = kernel.layouts.iter().map(|(size, align)| quote!((#size, #align)));
     quote! {
         abi::Image {
@@ -149,6 +155,7 @@ fn image(kernel: &CompiledKernel) -> TokenStream {
                 is_cooperative: #is_cooperative,
             },
             foreign: &[#(#foreign),*],
+            newest_feature: #newest_feature,
             variants: &[#(#variants),*],
         }
     }

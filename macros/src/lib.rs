@@ -4,6 +4,8 @@ mod embed;
 mod foreign;
 mod kernel;
 mod launch;
+mod ptx;
+mod target;
 
 use proc_macro::TokenStream;
 use quote::quote;
@@ -20,6 +22,9 @@ use syn::parse_macro_input;
 /// | `max_registers = N` | Caps each thread's registers, from 16 to 255. |
 /// | `stack_bytes = N` | Gives each thread `N` bytes of stack for recursion, rather than 8 KiB. |
 /// | `fma = false` | Rounds every multiplication and addition, as the CPU does. |
+/// | `fast_math = true` | Approximates `f32` division, roots, exponentials, logarithms and trigonometry. |
+/// | `targets = [sm_80, sm_90a]` | Builds it for each of these, rather than for the oldest GPU that can run it. |
+/// | `cluster = N` | Runs each `N` blocks along `x` together, from 1 to 8. It needs sm_90. |
 /// | `cache = false` | Keeps its machine code out of the cache on disk. |
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
@@ -61,4 +66,34 @@ pub fn launch(input: TokenStream) -> TokenStream {
 pub fn enable(input: TokenStream) -> TokenStream {
     parse_macro_input!(input as syn::parse::Nothing);
     embed::images().into()
+}
+
+/// Inline PTX, for use in an `unsafe` block: `ptx!("popc.b32 {}, {};", out count, in word)`.
+///
+/// One or more lines of text come first. As in `format!`, `{}`, `{0}` and `{name}` stand for operands,
+/// and `{{` and `}}` for braces. An operand may be named with `name =` before it.
+///
+/// | Operand | Stands for |
+/// |---|---|
+/// | `in value`, `out place`, `inout place` | A register that holds a number of 16, 32 or 64 bits, or a raw pointer. An array of those is a vector, in braces. |
+/// | `const integer`, `str text` | The constant's own text, which may depend on generic parameters |
+///
+/// `options(..)` may give the least target, such as `sm_80`; the least PTX version, such as `ptx_8_3`;
+/// and `pure`, if the outputs depend on the inputs alone and nothing else happens.
+///
+/// The simulator panics if it reaches one, so test `arch::on_gpu()` to give it another path.
+///
+/// # Safety
+///
+/// The instructions must write every output, change no input, and keep to Rust's rules for memory.
+#[proc_macro]
+pub fn ptx(input: TokenStream) -> TokenStream {
+    parse_macro_input!(input as ptx::Ptx).expand(&quote!(::ironwarp::__private::ptx)).into()
+}
+
+/// [`ptx!`] for the device crate, which cannot name `ironwarp`.
+#[doc(hidden)]
+#[proc_macro]
+pub fn device_ptx(input: TokenStream) -> TokenStream {
+    parse_macro_input!(input as ptx::Ptx).expand(&quote!(crate::ptx)).into()
 }

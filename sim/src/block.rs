@@ -4,7 +4,10 @@
 //! So a kernel that never waits costs one call for each thread.
 
 use crate::{
-    BarrierOp, Cause, Failure, Position, SourceLocation, WarpOp, current,
+    BarrierOp, Cause, Failure, Position, SourceLocation, WarpOp,
+    cluster::Cluster,
+    current,
+    deferred::Deferred,
     grid::{Launch, unflatten},
     panics,
     rendezvous::{Tally, WarpOps},
@@ -33,7 +36,13 @@ pub(crate) struct Wait {
 #[derive(Clone, Copy)]
 pub(crate) enum WaitKind {
     Barrier(BarrierOp),
+    Cluster,
     Grid,
+    /// The word is borrowed by the thread that waits.
+    Change {
+        word: *const Cell<u32>,
+        from: u32,
+    },
     Warp {
         mask: u32,
         op: WarpOp,
@@ -65,10 +74,16 @@ pub(crate) struct BlockState {
     /// Threads below this number have started.
     started: Cell<usize>,
     failure: Cell<Option<Failure>>,
-    pub(crate) shared: RefCell<SharedMemory>,
+    has_failed: Cell<bool>,
+    pub(crate) cluster: Rc<Cluster>,
+    pub(crate) deferred: RefCell<Deferred>,
 }
 
 impl BlockState {
+    pub(crate) fn shared(&self) -> &RefCell<SharedMemory> {
+        &self.cluster.memories[(self.block_idx.x % self.launch.cluster) as usize]
+    }
+
     fn run_threads(&self, yielder: &Yielder<Reply, Wait>) {
         let geometry = self.launch.geometry;
         while self.started.get() < self.launch.block_threads() {
@@ -80,7 +95,7 @@ impl BlockState {
                 grid_dim: geometry.grid,
                 threads: geometry.threads(),
             };
-            let outcome = current::enter(position, self, yielder, || {
+            let outcome = current::enter(position, thread, self, yielder, || {
                 panic::catch_unwind(AssertUnwindSafe(|| self.launch.run_thread()))
             });
             let Some(payload) = outcome.err().filter(|it| !it.is::<Reply>()) else { continue };
@@ -97,6 +112,7 @@ impl BlockState {
     fn fail(&self, thread: usize, location: Option<SourceLocation>, cause: Cause) {
         let thread = unflatten(thread as u64, self.launch.geometry.block);
         let failure = Failure { block: self.block_idx, thread, location, cause };
+        self.has_failed.set(true);
         self.failure.set(Some(Failure::first_of(self.failure.take(), failure)));
     }
 }
@@ -112,19 +128,22 @@ pub(crate) struct Block {
     state: Rc<BlockState>,
     /// Indexed by thread. Between rounds, a thread with no entry has ended.
     suspended: Vec<Option<Suspended>>,
+    /// The generation of the cluster's barrier that it waits to pass.
+    at_cluster_barrier: Option<u64>,
 }
 
 impl Block {
-    pub(crate) fn new(launch: Launch, block_idx: Dim3) -> Self {
-        let shared = RefCell::new(SharedMemory::new(launch.geometry.shared_bytes as usize));
+    pub(crate) fn new(launch: Launch, block_idx: Dim3, cluster: Rc<Cluster>) -> Self {
         let state = BlockState {
             launch,
             block_idx,
             started: Cell::new(0),
             failure: Cell::new(None),
-            shared,
+            has_failed: Cell::new(false),
+            cluster,
+            deferred: RefCell::default(),
         };
-        Self { state: Rc::new(state), suspended: Vec::new() }
+        Self { state: Rc::new(state), suspended: Vec::new(), at_cluster_barrier: None }
     }
 
     pub(crate) fn take_failure(&self) -> Option<Failure> {
@@ -142,7 +161,13 @@ impl Block {
             }
         }
         if self.waits().next().is_none() {
+            self.state.deferred.borrow_mut().complete_all();
+            self.state.cluster.leave();
             return Progress::Ended;
+        }
+        if self.waits().all(|kind| matches!(kind, WaitKind::Cluster)) {
+            self.meet_cluster();
+            return Progress::Running;
         }
         if self.waits().all(|kind| matches!(kind, WaitKind::Grid)) {
             return Progress::AtGridBarrier;
@@ -156,6 +181,14 @@ impl Block {
 
     pub(crate) fn release_all(&mut self, reply: Reply) {
         self.release(|_| Some(reply));
+    }
+
+    fn meet_cluster(&mut self) {
+        let cluster = &self.state.cluster;
+        if *self.at_cluster_barrier.get_or_insert_with(|| cluster.arrive()) < cluster.generation() {
+            self.at_cluster_barrier = None;
+            self.release_all(Reply::Continue(0));
+        }
     }
 
     fn start_threads(&mut self) {
@@ -210,13 +243,19 @@ impl Block {
     }
 
     fn release_turns(&mut self) -> bool {
-        self.release(|kind| matches!(kind, WaitKind::Turn).then_some(Reply::Continue(0)))
+        let is_over = |kind| match kind {
+            // SAFETY: the thread that borrows it is suspended.
+            WaitKind::Change { word, from } => unsafe { &*word }.get() != from,
+            other => matches!(other, WaitKind::Turn),
+        };
+        self.release(|kind| is_over(kind).then_some(Reply::Continue(0)))
     }
 
     fn abandon_deadlock(&mut self) {
         let stuck =
             self.suspended.iter().enumerate().find_map(|(t, s)| Some((t, s.as_ref()?.wait)));
-        if let Some((thread, wait)) = stuck {
+        // Threads that wait for one that has failed are not at fault.
+        if let Some((thread, wait)) = stuck.filter(|_| !self.state.has_failed.get()) {
             self.state.fail(thread, Some(wait.location.into()), Cause::Deadlock);
         }
         self.release_all(Reply::Abandon);

@@ -1,8 +1,9 @@
 //! The calls that a kernel thread makes into the simulator.
 
 use crate::{
-    BarrierOp, Cause, Event, HeapAccess, WarpOp,
+    BarrierOp, Cause, Engine, Event, HeapAccess, WarpOp,
     block::{BlockState, Reply, Wait, WaitKind},
+    deferred::Groups,
 };
 use corosensei::Yielder;
 use ironwarp_abi::Dim3;
@@ -39,6 +40,8 @@ pub struct Position {
 #[derive(Clone, Copy)]
 struct Running {
     position: Position,
+    /// Its number in the block.
+    thread: usize,
     block: NonNull<BlockState>,
     yielder: NonNull<Yielder<Reply, Wait>>,
 }
@@ -52,11 +55,12 @@ thread_local! {
 #[inline]
 pub(crate) fn enter<R>(
     position: Position,
+    thread: usize,
     block: &BlockState,
     yielder: &Yielder<Reply, Wait>,
     body: impl FnOnce() -> R,
 ) -> R {
-    RUNNING.set(Some(Running { position, block: block.into(), yielder: yielder.into() }));
+    RUNNING.set(Some(Running { position, thread, block: block.into(), yielder: yielder.into() }));
     let result = body();
     RUNNING.set(None);
     result
@@ -168,14 +172,73 @@ pub fn observe(event: Event) {
     }
 }
 
-/// This block's memory for one `shared!` site.
+/// This block's memory for one `shared!` site. It calls `start` on that if it is new.
 #[track_caller]
-pub fn static_shared(site: TypeId, layout: Layout) -> NonNull<u8> {
-    with_block(|block| block.shared.borrow_mut().site(site, layout))
+pub fn static_shared(site: TypeId, layout: Layout, start: impl FnOnce(NonNull<u8>)) -> NonNull<u8> {
+    with_block(|block| block.shared().borrow_mut().site(site, layout, start))
 }
 
 /// This block's dynamic shared memory.
 #[track_caller]
 pub fn dynamic_shared() -> NonNull<[u8]> {
-    with_block(|block| block.shared.borrow_mut().dynamic())
+    with_block(|block| block.shared().borrow_mut().dynamic())
+}
+
+/// Whether it is in this block's shared memory.
+#[track_caller]
+pub fn is_shared(address: *const u8) -> bool {
+    with_block(|block| block.shared().borrow().contains(address))
+}
+
+/// The blocks in a cluster.
+#[track_caller]
+pub fn cluster_size() -> u32 {
+    with_block(|block| block.launch.cluster)
+}
+
+/// Waits for every thread of the cluster that has not ended.
+#[track_caller]
+pub fn cluster_barrier() {
+    wait(WaitKind::Cluster);
+}
+
+/// What matches an address in this block's shared memory, in the cluster's block number `rank`.
+#[track_caller]
+pub fn in_block(address: *const u8, rank: u32) -> *const u8 {
+    with_block(|block| {
+        let ours = block.shared().borrow();
+        // Only this block's own is borrowed already.
+        let theirs = block.cluster.memories[rank as usize].try_borrow_mut().ok();
+        theirs.and_then(|mut it| ours.counterpart(address, &mut it)).unwrap_or(address)
+    })
+}
+
+/// Waits until another thread of the block has changed `word`.
+#[track_caller]
+pub fn wait_for_change(word: &Cell<u32>) {
+    wait(WaitKind::Change { word, from: word.get() });
+}
+
+#[track_caller]
+fn with_groups(engine: Engine, body: impl FnOnce(&mut Groups)) {
+    let thread = running().thread;
+    with_block(|block| body(block.deferred.borrow_mut().groups(engine, thread)));
+}
+
+/// Adds a copy to the engine's open group.
+#[track_caller]
+pub fn defer(engine: Engine, copy: impl FnOnce() + 'static) {
+    with_groups(engine, |groups| groups.open.push(Box::new(copy)));
+}
+
+/// Closes the engine's open group.
+#[track_caller]
+pub fn commit(engine: Engine) {
+    with_groups(engine, Groups::commit);
+}
+
+/// Runs the engine's closed groups, other than the latest `pending`.
+#[track_caller]
+pub fn complete(engine: Engine, pending: u32) {
+    with_groups(engine, |groups| groups.complete(pending as usize));
 }

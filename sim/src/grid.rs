@@ -3,6 +3,7 @@
 use crate::{
     Cause, Failure,
     block::{Block, Progress},
+    cluster::Cluster,
     current,
     grid_barrier::{Arrival, GridBarrier},
     panics, stacks,
@@ -12,6 +13,7 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::{
     io, mem,
     num::NonZero,
+    rc::Rc,
     sync::{
         Arc, LazyLock,
         atomic::{AtomicU64, Ordering},
@@ -56,6 +58,8 @@ pub struct HeapAccess {
 #[derive(Clone, Copy)]
 pub(crate) struct Launch {
     pub(crate) geometry: Geometry,
+    /// The blocks in a cluster.
+    pub(crate) cluster: u32,
     pub(crate) heap: Option<HeapAccess>,
     entry: Entry,
     arguments: *const RawArgument,
@@ -97,6 +101,7 @@ pub unsafe fn run(
     entry: Entry,
     arguments: &[RawArgument],
     geometry: Geometry,
+    cluster: u32,
     heap: Option<HeapAccess>,
 ) -> Result<(), Failure> {
     let Some(workers) = &*WORKERS else {
@@ -106,7 +111,7 @@ pub unsafe fn run(
     panics::install_hook();
     // Its first use allocates, which must not count as a kernel's doing.
     _ = io::stdout();
-    let launch = Launch { geometry, heap, entry, arguments: arguments.as_ptr() };
+    let launch = Launch { geometry, cluster, heap, entry, arguments: arguments.as_ptr() };
     let shared = Arc::new((AtomicU64::new(0), GridBarrier::new(geometry.blocks())));
     let (sender, failures) = mpsc::channel();
     for _ in 0..geometry.blocks().min(workers.current_num_threads() as u64) {
@@ -122,8 +127,10 @@ pub unsafe fn run(
 fn work(launch: Launch, next_block: &AtomicU64, barrier: &GridBarrier) -> Option<Failure> {
     let grid = launch.geometry.grid;
     let admit = || {
-        let number = next_block.fetch_add(1, Ordering::Relaxed);
-        (number < launch.geometry.blocks()).then(|| Block::new(launch, unflatten(number, grid)))
+        let first = next_block.fetch_add(launch.cluster.into(), Ordering::Relaxed);
+        let cluster = Rc::new(Cluster::new(launch.cluster, launch.geometry.shared_bytes as usize));
+        let numbers = first..launch.geometry.blocks().min(first + u64::from(launch.cluster));
+        numbers.map(move |number| Block::new(launch, unflatten(number, grid), Rc::clone(&cluster)))
     };
     let (mut resident, mut at_barrier) = (Vec::new(), Vec::<Block>::new());
     let mut ended = 0;
@@ -131,7 +138,9 @@ fn work(launch: Launch, next_block: &AtomicU64, barrier: &GridBarrier) -> Option
     let mut first = None::<Failure>;
     loop {
         let is_stalled = stalled_rounds >= ROUNDS_PER_ADMISSION;
-        if resident.is_empty() || is_stalled && stacks::can_afford(launch.block_threads()) {
+        if resident.is_empty()
+            || is_stalled && stacks::can_afford(launch.block_threads() * launch.cluster as usize)
+        {
             resident.extend(admit());
             stalled_rounds = 0;
         } else if stalled_rounds == ROUNDS_BEFORE_NOTE

@@ -4,7 +4,9 @@
 //! one that must wait for others is suspended as a coroutine.
 
 mod block;
+mod cluster;
 mod current;
+mod deferred;
 mod failure;
 mod grid;
 mod grid_barrier;
@@ -14,9 +16,11 @@ mod shared;
 mod stacks;
 
 pub use current::{
-    Position, barrier, dynamic_shared, grid_barrier, heap, observe, out_of_heap, position,
-    static_shared, warp,
+    Position, barrier, cluster_barrier, cluster_size, commit, complete, defer, dynamic_shared,
+    grid_barrier, heap, in_block, is_shared, observe, out_of_heap, position, static_shared,
+    wait_for_change, warp,
 };
+pub use deferred::Engine;
 pub use failure::{Cause, Failure, SourceLocation};
 pub use grid::{HeapAccess, max_waiting_threads, run};
 pub use rendezvous::{BarrierOp, WarpOp};

@@ -24,11 +24,39 @@ impl SharedMemory {
     }
 
     /// The allocation for one `shared!` site, made when a thread first reaches it.
-    pub(crate) fn site(&mut self, site: TypeId, layout: Layout) -> NonNull<u8> {
+    pub(crate) fn site(
+        &mut self,
+        site: TypeId,
+        layout: Layout,
+        start: impl FnOnce(NonNull<u8>),
+    ) -> NonNull<u8> {
         if let Some((_, region)) = self.sites.iter().find(|(id, _)| *id == site) {
             return region.start;
         }
-        self.sites.push_mut((site, Region::new(layout))).1.start
+        let region = Region::new(layout);
+        start(region.start);
+        self.sites.push_mut((site, region)).1.start
+    }
+
+    /// The site that holds an address, which is `None` for the dynamic region, with its memory.
+    fn find(&self, address: *const u8) -> Option<(Option<TypeId>, &Region)> {
+        let sites = self.sites.iter().map(|(site, region)| (Some(*site), region));
+        let mut all = sites.chain(self.dynamic.iter().map(|region| (None, region)));
+        all.find(|(_, region)| region.offset_of(address) < region.layout.size())
+    }
+
+    pub(crate) fn contains(&self, address: *const u8) -> bool {
+        self.find(address).is_some()
+    }
+
+    /// The place in `other` that matches one in this. Only slots are mapped, which need no setting up.
+    pub(crate) fn counterpart(&self, address: *const u8, other: &mut Self) -> Option<*const u8> {
+        let (site, region) = self.find(address)?;
+        let start = match site {
+            Some(site) => other.site(site, region.layout, |_| {}),
+            None => other.dynamic().cast(),
+        };
+        Some(start.as_ptr().wrapping_add(region.offset_of(address)))
     }
 
     pub(crate) fn dynamic(&mut self) -> NonNull<[u8]> {
@@ -46,6 +74,10 @@ struct Region {
 }
 
 impl Region {
+    fn offset_of(&self, address: *const u8) -> usize {
+        address.addr().wrapping_sub(self.start.addr().get())
+    }
+
     fn new(layout: Layout) -> Self {
         let layout = Layout::from_size_align(layout.size().max(1), layout.align())
             .expect("one byte fits any alignment");

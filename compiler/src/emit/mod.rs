@@ -6,8 +6,9 @@ use crate::{
     error::Result,
     find::Kernel,
     llvm::{Module, TargetMachine},
+    requirement::Requirement,
 };
-use ironwarp_abi::{ComputeCapability, Origin, Resources};
+use ironwarp_abi::{Origin, Resources};
 
 /// What the stages after linking make of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,16 +17,6 @@ pub(crate) struct Code {
     pub(crate) resources: Resources,
     /// The declarations of the foreign functions that it calls.
     pub(crate) foreign: Vec<Origin>,
-}
-
-/// The generations that deserve code of their own, lowest first.
-pub(crate) fn targets(module: &Module<'_>) -> Vec<ComputeCapability> {
-    let mut targets = vec![ComputeCapability::BASELINE];
-    // sm_80 converts to `bf16` in one instruction, and sm_90 has all of its arithmetic.
-    if module.instructions().any(|it| it.ty().is_bfloat()) {
-        targets.extend([8, 9].map(|major| ComputeCapability { major, minor: 0 }));
-    }
-    targets
 }
 
 pub(crate) fn emit(
@@ -37,5 +28,16 @@ pub(crate) fn emit(
     let header = format!("// Maths library: {}\n", maths.unwrap_or("none needed"));
     let last_words =
         format!("ironwarp cannot compile kernel `{}` for a GPU; please report it", kernel.name);
-    Ok(header + &wrapping::spell_out(&machine.emit_ptx(module, last_words)?))
+    let ptx = wrapping::spell_out(&machine.emit_ptx(module, last_words)?);
+    Ok(header + &with_version_needed(ptx))
+}
+
+/// Inline PTX may need a later version than its target does.
+fn with_version_needed(ptx: String) -> String {
+    let directive = |tenths: u32| format!(".version {}.{}", tenths / 10, tenths % 10);
+    let needed = ptx.lines().filter_map(Requirement::parse).map(|it| it.ptx_version).max();
+    match (0..needed.unwrap_or(0)).rev().map(directive).find(|older| ptx.contains(older)) {
+        Some(older) => ptx.replacen(&older, &directive(needed.unwrap_or(0)), 1),
+        None => ptx,
+    }
 }

@@ -110,6 +110,14 @@ define i32 @ironwarp.dynamic_shared_bytes() {
   ret i32 %v
 }
 
+define i1 @ironwarp.is_shared(ptr %p) { %v = call i1 @llvm.nvvm.isspacep.shared(ptr %p)  ret i1 %v }
+define i1 @ironwarp.is_global(ptr %p) { %v = call i1 @llvm.nvvm.isspacep.global(ptr %p)  ret i1 %v }
+define i32 @ironwarp.shared_address(ptr %p) {
+  %shared = addrspacecast ptr %p to ptr addrspace(3)
+  %v = ptrtoint ptr addrspace(3) %shared to i32
+  ret i32 %v
+}
+
 define ptr @ironwarp.stack_pointer() { %v = call ptr @llvm.stacksave.p0()  ret ptr %v }
 
 define void @ironwarp.exit() noreturn { call void @llvm.nvvm.exit()  unreachable }
@@ -136,7 +144,12 @@ declare i64 @ironwarp.late.context_word(i64) memory(none) nounwind willreturn
 declare ptr @ironwarp.late.heap() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.is_snug() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.is_always_flat() memory(none) nounwind willreturn
+declare i32 @ironwarp.late.generation() memory(none) nounwind willreturn
 declare void @ironwarp.late.cooperate() nounwind
+declare void @ironwarp.late.assembly() nounwind
+declare void @ironwarp.late.unroll(i32) memory(inaccessiblemem: readwrite) nomerge nounwind willreturn
+declare void @ironwarp.late.at_start(ptr) memory(inaccessiblemem: readwrite) nomerge nounwind willreturn
+declare void @ironwarp.late.at_end(ptr) memory(inaccessiblemem: readwrite) nomerge nounwind willreturn
 declare ptr @ironwarp.late.stack_floor() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.defer_formatting(ptr, i32, ptr, ptr) nounwind
 
@@ -147,6 +160,11 @@ define i1 @ironwarp.defer_formatting(ptr %log, i32 %message, ptr %template, ptr 
 define ptr @ironwarp.heap() { %v = call ptr @ironwarp.late.heap()  ret ptr %v }
 define i1 @ironwarp.is_snug() { %v = call i1 @ironwarp.late.is_snug()  ret i1 %v }
 define i1 @ironwarp.is_always_flat() { %v = call i1 @ironwarp.late.is_always_flat()  ret i1 %v }
+define i32 @ironwarp.generation() { %v = call i32 @ironwarp.late.generation()  ret i32 %v }
+define void @ironwarp.assembly(ptr %template, ptr %list, ptr %operands) { call void @ironwarp.late.assembly()  ret void }
+define void @ironwarp.unroll(i32 %times) { call void @ironwarp.late.unroll(i32 %times)  ret void }
+define void @ironwarp.at_start(ptr %hook) { call void @ironwarp.late.at_start(ptr %hook)  ret void }
+define void @ironwarp.at_end(ptr %hook) { call void @ironwarp.late.at_end(ptr %hook)  ret void }
 define void @ironwarp.cooperate() { call void @ironwarp.late.cooperate()  ret void }
 define ptr @ironwarp.stack_floor() { %v = call ptr @ironwarp.late.stack_floor()  ret ptr %v }
 define ptr @ironwarp.static_shared(i64 %low, i64 %high, i64 %size, i64 %align) {

@@ -76,6 +76,11 @@ pub(crate) fn is_maths_library(function: Function<'_>) -> bool {
     prefixes.iter().any(|prefix| path.starts_with(prefix)) || path.contains(" as libm::")
 }
 
+/// The C name of one of a maths library's entry points.
+pub(crate) fn maths_function(symbol: &str) -> Option<&str> {
+    [LIBDEVICE_PREFIX, LIBM_PREFIX].iter().find_map(|prefix| symbol.strip_prefix(prefix))
+}
+
 /// Points the module's maths at a library, and returns that library unless there is no such maths.
 pub(super) fn library_for<'c>(
     module: &Module<'c>,

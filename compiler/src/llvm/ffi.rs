@@ -128,6 +128,7 @@ api! {
     fn DeleteGlobal(global: Value);
 
     fn IntTypeInContext(context: Context, bits: c_uint) -> Type;
+    fn VoidTypeInContext(context: Context) -> Type;
     fn PointerTypeInContext(context: Context, space: c_uint) -> Type;
     fn ArrayType2(element: Type, len: u64) -> Type;
     fn FunctionType(result: Type, parameters: *const Type, count: c_uint, variadic: Bool) -> Type;
@@ -203,6 +204,9 @@ api! {
     fn GetCalledFunctionType(call: Value) -> Type;
     fn GetCalledValue(call: Value) -> Value;
     fn SetFastMathFlags(instruction: Value, flags: c_uint);
+    fn GetNumSuccessors(terminator: Value) -> c_uint;
+    fn GetSuccessor(terminator: Value, index: c_uint) -> Block;
+    fn IsATerminatorInst(instruction: Value) -> Value;
     fn GetVolatile(instruction: Value) -> Bool;
     fn IsAtomic(instruction: Value) -> Bool;
     fn IsAtomicSingleThread(instruction: Value) -> Bool;

@@ -13,6 +13,7 @@ pub(crate) struct Instruction<'m>(pub(super) Value<'m>);
 pub(crate) enum Opcode {
     /// `fadd`, `fsub` or `fmul`.
     Fusable,
+    FloatDivision,
     FloatRemainder,
     /// From a float to an integer, or back.
     FloatCast {
@@ -62,6 +63,7 @@ impl<'m> Instruction<'m> {
         // SAFETY: it is an instruction.
         match unsafe { ffi::GetInstructionOpcode(self.raw) } {
             9 | 11 | 13 => Opcode::Fusable,
+            16 => Opcode::FloatDivision,
             19 => Opcode::FloatRemainder,
             33 | 35 => Opcode::FloatCast { signed: false },
             34 | 36 => Opcode::FloatCast { signed: true },
@@ -190,7 +192,6 @@ impl<'m> Instruction<'m> {
         unsafe { ffi::RemoveCallSiteEnumAttribute(self.raw, FUNCTION_INDEX, attribute_kind(name)) }
     }
 
-    /// Lets it become part of a fused multiply-add, if it is an operation that could.
     /// What a call promises of the address that is its argument number `index`.
     pub(crate) fn argument_alignment(self, index: u32) -> u32 {
         // SAFETY: it is a call, and only an attribute that exists is read.
@@ -207,11 +208,33 @@ impl<'m> Instruction<'m> {
         unsafe { ffi::SetAlignment(self.raw, bytes) }
     }
 
+    /// Lets it become part of a fused multiply-add, if it is an operation that could.
     pub(crate) fn allow_fusing(self) {
         const CONTRACT: u32 = 1 << 5;
         if self.opcode() == Opcode::Fusable {
             // SAFETY: it is floating-point arithmetic. This adds to its flags.
             unsafe { ffi::SetFastMathFlags(self.raw, CONTRACT) }
+        }
+    }
+
+    /// Lets it be approximate, if it is an `f32` division or square root.
+    pub(crate) fn allow_approximating(self) {
+        const RECIPROCAL_CONTRACT_AND_APPROXIMATE: u32 = 0b111 << 4;
+        let is_root = self.callee().is_some_and(|it| it.name() == "llvm.sqrt.f32");
+        if is_root || self.opcode() == Opcode::FloatDivision && self.ty().float_bits() == Some(32) {
+            // SAFETY: it is floating-point arithmetic. This adds to its flags.
+            unsafe { ffi::SetFastMathFlags(self.raw, RECIPROCAL_CONTRACT_AND_APPROXIMATE) }
+        }
+    }
+
+    /// The blocks that it may go to.
+    pub(crate) fn successors(self) -> Vec<Value<'m>> {
+        // SAFETY: only a terminator is asked, and the indices are in range.
+        unsafe {
+            let is_terminator = !ffi::IsATerminatorInst(self.raw).0.is_null();
+            (0..if is_terminator { ffi::GetNumSuccessors(self.raw) } else { 0 })
+                .map(|at| self.sibling(ffi::BasicBlockAsValue(ffi::GetSuccessor(self.raw, at))))
+                .collect()
         }
     }
 
@@ -253,12 +276,13 @@ impl<'m> Instruction<'m> {
         !unsafe { ffi::GetMetadata(self.raw, self.loop_hints_kind()) }.0.is_null()
     }
 
-    /// Asks for the loop that this branch repeats to be unrolled: in full, if there is no factor.
-    pub(crate) fn request_unrolling(self, factor: Option<u32>) {
+    /// Asks for the loop that these branches repeat to be unrolled: in full, if there is no factor.
+    pub(crate) fn request_unrolling(latches: &[Self], factor: Option<u32>) {
+        let Some(module) = latches.first().map(|latch| latch.module) else { return };
         let name =
             if factor.is_some() { "llvm.loop.unroll.count" } else { "llvm.loop.unroll.full" };
-        let (context, len) = (self.module.context.raw, 1 + usize::from(factor.is_some()));
-        let factor = self.module.const_int(self.module.context.int(32), factor.unwrap_or(0).into());
+        let (context, len) = (module.context.raw, 1 + usize::from(factor.is_some()));
+        let factor = module.const_int(module.context.int(32), factor.unwrap_or(0).into());
         // SAFETY: the lengths are the arrays', and the placeholder is replaced once. A loop's hints
         // are a node whose first operand is itself.
         unsafe {
@@ -270,11 +294,13 @@ impl<'m> Instruction<'m> {
             let operands = [placeholder, ffi::MDNodeInContext2(context, hint.as_ptr(), len)];
             let hints = ffi::MDNodeInContext2(context, operands.as_ptr(), 2);
             ffi::MetadataReplaceAllUsesWith(placeholder, hints);
-            ffi::SetMetadata(
-                self.raw,
-                self.loop_hints_kind(),
-                ffi::MetadataAsValue(context, hints),
-            );
+            for latch in latches {
+                ffi::SetMetadata(
+                    latch.raw,
+                    latch.loop_hints_kind(),
+                    ffi::MetadataAsValue(context, hints),
+                );
+            }
         }
     }
 

@@ -1,15 +1,10 @@
 //! The NVPTX back end.
 
 use super::{LlvmError, Module, Result, c_string, copy_bytes, ffi, take_message};
-use ironwarp_abi::ComputeCapability;
+use ironwarp_abi::Target;
 use std::{cell::RefCell, ffi::CStr, process, ptr, sync::Once};
 
 const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
-
-/// The lowest PTX version that will do: 7.4, which drivers since CUDA 11.4 load, or the generation's first.
-fn ptx_version(generation: ComputeCapability) -> &'static CStr {
-    if generation.major < 9 { c"+ptx74" } else { c"+ptx78" }
-}
 
 thread_local! {
     /// What to say if the back end, which has no way to return some errors, ends the process.
@@ -29,7 +24,7 @@ pub(crate) struct TargetMachine {
 
 impl TargetMachine {
     /// The context shows that LLVM is there.
-    pub(crate) fn new(_: &super::Context, generation: ComputeCapability) -> Result<Self> {
+    pub(crate) fn new(_: &super::Context, target: Target) -> Result<Self> {
         const AGGRESSIVE: i32 = 3;
         static REGISTERED: Once = Once::new();
         // SAFETY: these take no arguments, and may be repeated.
@@ -39,16 +34,24 @@ impl TargetMachine {
             ffi::InitializeNVPTXTargetMC();
             ffi::InitializeNVPTXAsmPrinter();
         });
-        let (mut target, mut error) = (ffi::Target(ffi::NULL), ptr::null_mut());
-        let cpu = c_string(&generation.to_string());
-        // SAFETY: the strings end in NUL, and `target` is used only if it was set.
+        let (mut back_end, mut error) = (ffi::Target(ffi::NULL), ptr::null_mut());
+        let (cpu, features) =
+            (c_string(target.name()), c_string(&format!("+ptx{}", target.ptx_version())));
+        // SAFETY: the strings end in NUL, and `back_end` is used only if it was set.
         unsafe {
-            if ffi::GetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error) != 0 {
+            if ffi::GetTargetFromTriple(TRIPLE.as_ptr(), &mut back_end, &mut error) != 0 {
                 return Err(LlvmError(take_message(error)));
             }
-            let (triple, features) = (TRIPLE.as_ptr(), ptx_version(generation).as_ptr());
-            let raw =
-                ffi::CreateTargetMachine(target, triple, cpu.as_ptr(), features, AGGRESSIVE, 0, 0);
+            let (triple, features) = (TRIPLE.as_ptr(), features.as_ptr());
+            let raw = ffi::CreateTargetMachine(
+                back_end,
+                triple,
+                cpu.as_ptr(),
+                features,
+                AGGRESSIVE,
+                0,
+                0,
+            );
             Ok(Self { raw })
         }
     }

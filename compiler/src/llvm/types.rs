@@ -16,6 +16,11 @@ impl Context {
         Type::new(unsafe { ffi::IntTypeInContext(self.raw, bits) })
     }
 
+    pub(crate) fn void(&self) -> Type<'_> {
+        // SAFETY: the context is live.
+        Type::new(unsafe { ffi::VoidTypeInContext(self.raw) })
+    }
+
     pub(crate) fn pointer(&self) -> Type<'_> {
         // SAFETY: the context is live.
         Type::new(unsafe { ffi::PointerTypeInContext(self.raw, AddressSpace::Generic as u32) })

@@ -70,10 +70,8 @@ fn guard_local_memory(machine: &TargetMachine, module: &mut Module<'_>) -> Resul
     }
     machine.retarget(&plain);
     machine.run(&mut plain, "function(lower-atomic)")?;
-    let dispatchers = module.context().parse(&dispatchers)?;
-    machine.retarget(&dispatchers);
     module.link(plain)?;
-    Ok(module.link(dispatchers)?)
+    super::define(machine, module, &dispatchers)
 }
 
 /// False if the address is plainly in a buffer, in shared memory or in the hidden argument's memory.

@@ -5,7 +5,7 @@ use crate::{
     find::{Kernel, Param},
     llvm::{Linkage, Module, TargetMachine},
 };
-use ironwarp_abi::{Access, LaunchContext, RawArgument};
+use ironwarp_abi::{Access, LaunchContext, Options, RawArgument};
 use std::{fmt::Write, mem::offset_of};
 
 /// Adds the entry, which becomes the module's only external function.
@@ -30,7 +30,7 @@ const THREAD: &str = "ironwarp.thread";
 /// The bytes that the entry's parameters take.
 pub(crate) fn parameter_bytes(kernel: &Kernel) -> usize {
     let layouts = kernel.params.iter().flat_map(|param| {
-        let address = (param.access != Access::Value).then_some((8, 8));
+        let address = param.access.has_address().then_some((8, 8));
         address.into_iter().chain((param.size != 0).then_some((param.size, param.align)))
     });
     let layouts = layouts.chain([(size_of::<LaunchContext>(), 8)]);
@@ -55,15 +55,18 @@ fn text(kernel: &Kernel) -> String {
         }
         if *size != 0 {
             data = format!("%data{index}");
-            parameters.push(format!("ptr byval([{size} x i8]) align {align} {data}"));
+            // The copy engine must find a tensor map among the parameters, not in a thread's copy.
+            let in_place =
+                if *access == Access::Mapped { r#"readonly "nvvm.grid_constant""# } else { "" };
+            parameters.push(format!("ptr {in_place} byval([{size} x i8]) align {align} {data}"));
         }
         store(index, offset_of!(RawArgument, address), &address);
         store(index, offset_of!(RawArgument, data), &data);
     }
     parameters.extend((0..LaunchContext::WORDS).map(|word| format!("i64 %context{word}")));
 
-    let bounds =
-        [("maxntid", kernel.options.max_threads), ("maxnreg", kernel.options.max_registers)];
+    let Options { max_threads, max_registers, cluster, .. } = kernel.options;
+    let bounds = [("maxntid", max_threads), ("maxnreg", max_registers), ("cluster_dim", cluster)];
     let bounds = bounds.iter().filter(|(_, limit)| *limit != 0);
     let bounds: String =
         bounds.map(|(name, limit)| format!(r#" "nvvm.{name}"="{limit}""#)).collect();
@@ -88,6 +91,6 @@ fn promises(access: Access) -> Option<&'static str> {
         Access::Read => Some("nonnull noalias readonly"),
         Access::Dealt | Access::Tiled => Some("nonnull noalias"),
         // With `noalias`, a load could move across the barrier that orders another thread's store.
-        Access::Shared => Some(""),
+        Access::Shared | Access::Mapped => Some(""),
     }
 }

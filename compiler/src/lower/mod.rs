@@ -1,13 +1,16 @@
 //! Rewrites what the host's IR has no way to say into the GPU's terms.
 
+pub(crate) mod assembly;
 pub(crate) mod atomics;
 pub(crate) mod context;
 pub(crate) mod cpu_features;
 pub(crate) mod entry;
+pub(crate) mod fast_math;
 pub(crate) mod foreign;
 pub(crate) mod form;
 pub(crate) mod grid;
 pub(crate) mod heap;
+pub(crate) mod hooks;
 pub(crate) mod messages;
 pub(crate) mod self_calls;
 pub(crate) mod shared;
@@ -16,8 +19,21 @@ pub(crate) mod stack;
 use crate::{
     error::{Error, Result},
     link,
-    llvm::{Function, Instruction, Module},
+    llvm::{Function, Instruction, Linkage, Module, TargetMachine},
 };
+
+/// Gives bodies, written as IR, to functions that the module has declared for its own use.
+fn define(machine: &TargetMachine, module: &mut Module<'_>, definitions: &str) -> Result<()> {
+    let additions = module.context().parse(definitions)?;
+    let defined = additions.functions().filter(|function| !function.is_declaration());
+    let names: Vec<_> = defined.map(|function| function.name()).collect();
+    machine.retarget(&additions);
+    module.link(additions)?;
+    for function in names.iter().filter_map(|name| module.function(name)) {
+        function.set_linkage(Linkage::Internal);
+    }
+    Ok(())
+}
 
 /// One of the device runtime's functions that are kept for this stage.
 fn runtime<'m>(module: &'m Module<'_>, name: &str) -> Result<Function<'m>> {

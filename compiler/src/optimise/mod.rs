@@ -2,6 +2,7 @@
 
 mod checks;
 mod copies;
+mod loops;
 mod unroll;
 
 use crate::{
@@ -80,6 +81,7 @@ pub(crate) fn propagate(module: &mut Module<'_>) -> Result<()> {
 
 pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
     inline_reporters_if_few(module);
+    unroll::mark_as_asked(module);
     machine.run(module, "default<O3>")?;
     copies::expand(module);
     checks::hoist_from_loops(machine, module)?;

@@ -1,5 +1,6 @@
 //! Unrolls loops, as `nvcc` does.
 
+use super::loops;
 use crate::llvm::{Instruction, Module, Opcode, Value};
 use std::iter;
 
@@ -8,6 +9,22 @@ const FACTORS: [(usize, u32); 2] = [(16, 8), (64, 4)];
 
 /// A larger array would not fit in registers anyway.
 const MAX_ARRAY_BYTES: usize = 512;
+
+/// Marks the loops in which the kernel has called `hint::unroll`.
+pub(super) fn mark_as_asked(module: &Module<'_>) {
+    for request in module.function("ironwarp.late.unroll").into_iter().flat_map(|it| it.calls()) {
+        let loops = loops::of(request.function());
+        if let Some(innermost) = loops.iter().find(|it| it.blocks.contains(&request.block()))
+            && let Some(times) = request.operand(0).and_then(Value::as_int)
+        {
+            Instruction::request_unrolling(
+                &innermost.latches,
+                (times != 0).then_some(times as u32),
+            );
+        }
+        request.retire();
+    }
+}
 
 /// Marks the loops that index a small local array, which is in memory until every index is a constant.
 /// LLVM ignores the mark unless it knows their count. Tells whether there were any.
@@ -59,6 +76,6 @@ fn mark(
         (latch.repeats_its_block() && !latch.has_loop_hints() && is_wanted(&block)).then_some(latch)
     };
     let latches: Vec<_> = blocks.filter_map(latch).collect();
-    latches.iter().for_each(|latch| latch.request_unrolling(factor));
+    latches.iter().for_each(|latch| Instruction::request_unrolling(&[*latch], factor));
     !latches.is_empty()
 }

@@ -8,9 +8,10 @@ use crate::{
     link::Findings,
     llvm::{Function, Value, Variable},
     reach::Reach,
+    requirement::Requirement,
     symbol,
 };
-use ironwarp_abi::{ForeignName, MAX_STATIC_SHARED_BYTES};
+use ironwarp_abi::{ForeignName, Target};
 use std::collections::HashSet;
 
 /// Something that a kernel does and a GPU cannot.
@@ -38,11 +39,22 @@ impl Problem {
 }
 
 /// Every problem in the code that `entry` reaches.
-pub(crate) fn code(entry: Function<'_>, kernel: &Kernel, findings: &Findings) -> Vec<Problem> {
+pub(crate) fn code(
+    entry: Function<'_>,
+    kernel: &Kernel,
+    target: Target,
+    findings: &Findings,
+) -> Vec<Problem> {
     let reach = Reach::from(entry);
-    let mut problems = Vec::new();
+    let mut problems = Vec::from_iter(unmet(Requirement::of_options(kernel), target));
+    if kernel.options.cluster != 0
+        && reach.values().any(|it| it.name() == "ironwarp.late.cooperate")
+    {
+        problems.push(Problem::new("has clusters and calls `sync_grid`", "use one or the other"));
+    }
     for value in reach.values() {
-        let Some(problem) = judge(value, findings) else { continue };
+        let problem = judge(value, findings).or_else(|| unmet(Requirement::of(value), target));
+        let Some(problem) = problem else { continue };
         let mut steps = reach.chain(value, &kernel.name);
         // One call into `std` reaches dozens of things, none of which the user has heard of.
         let problem =
@@ -59,6 +71,15 @@ pub(crate) fn code(entry: Function<'_>, kernel: &Kernel, findings: &Findings) ->
             .push(Problem { chain: steps.iter().map(ToString::to_string).collect(), ..problem });
     }
     problems
+}
+
+fn unmet(requirement: Option<Requirement>, target: Target) -> Option<Problem> {
+    let Requirement { target: needed, feature, .. } =
+        requirement.filter(|it| !target.includes(it.target))?;
+    Some(Problem::new(
+        format!("is built for {target} and uses `{feature}`, which needs {needed}"),
+        "change its `targets`, or put that code under `arch::at_least`",
+    ))
 }
 
 /// Whether it is a static from outside `std`.
@@ -137,10 +158,11 @@ pub(crate) fn two_signatures(symbol: &str) -> Problem {
     )
 }
 
-pub(crate) fn shared_memory(bytes: usize) -> Option<Problem> {
-    (bytes > MAX_STATIC_SHARED_BYTES).then(|| {
+pub(crate) fn shared_memory(bytes: usize, target: Target) -> Option<Problem> {
+    let limit = target.max_static_shared_bytes();
+    (bytes > limit).then(|| {
         Problem::new(
-            format!("declares {bytes} bytes of shared memory, and the limit is {MAX_STATIC_SHARED_BYTES}"),
+            format!("declares {bytes} bytes of shared memory, and the limit is {limit}"),
             "for more, use `shared!([T])` and give the size at launch",
         )
     })

@@ -73,6 +73,15 @@ pub(super) fn check_stack() {
     }
 }
 
+/// Whether some thread of this launch has. Every wait that might then never end must ask.
+#[inline(always)]
+pub(crate) fn has_failed() -> bool {
+    let context = gpu::context();
+    // SAFETY: the host passes a record that outlives the launch.
+    let record = unsafe { &*(context.faults as *const FaultRecord) };
+    record.latest_failure.load(Ordering::Relaxed) >= context.ticket
+}
+
 #[inline(always)]
 fn fail(kind: FaultKind, detail: usize) -> ! {
     report(kind, detail, 0, None);

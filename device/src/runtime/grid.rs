@@ -41,7 +41,7 @@ impl GridBarrier<'_> {
     fn wait(&self, threads: u32) -> bool {
         let generation = self.add(threads.into()) >> GENERATION_SHIFT;
         while self.0.grid_barrier.load(Relaxed) >> GENERATION_SHIFT == generation {
-            if self.0.latest_failure.load(Relaxed) >= gpu::context().ticket {
+            if super::has_failed() {
                 return false;
             }
         }

@@ -8,6 +8,8 @@ pub(crate) mod grid;
 pub(crate) mod heap;
 mod messages;
 
+pub(crate) use faults::has_failed;
+
 /// Mentions every function that the compiler may need, so that rustc puts it in the bitcode of a
 /// crate that mentions this.
 #[inline]

@@ -2,7 +2,7 @@
 
 use super::Address;
 use crate::Result;
-use ironwarp_abi::{Image, Record, Resources};
+use ironwarp_abi::{Image, Record, Resources, Variant};
 use std::any::Any;
 
 /// One of ours, to be loaded.
@@ -11,6 +11,8 @@ pub(crate) struct Kernel {
     pub(crate) record: &'static Record,
     /// `None` only on the simulator, if GPU code could not be built.
     pub(crate) image: Option<&'static Image>,
+    /// The image's best for the device.
+    pub(crate) variant: Option<&'static Variant>,
     /// The device's heap, if the kernel may use it.
     pub(crate) heap: Option<Address>,
 }
@@ -19,6 +21,8 @@ pub(crate) struct Kernel {
 pub(crate) struct Function {
     pub(crate) name: &'static str,
     pub(crate) max_block_threads: u32,
+    /// The blocks in a cluster, which is 1 unless it asks for more.
+    pub(crate) cluster: u32,
     /// The most dynamic shared memory.
     pub(crate) max_shared_bytes: u32,
     /// `prints` is whether its output waits for [`Launcher::flush_output`](super::Launcher::flush_output).

@@ -47,6 +47,17 @@ pub(crate) struct Properties {
     pub(crate) cache_bytes: usize,
 }
 
+/// A matrix that the copy engine moves `rows` rows of one panel at a time.
+#[derive(Clone, Copy)]
+pub(crate) struct Panels {
+    pub(crate) start: Address,
+    pub(crate) element_bytes: usize,
+    pub(crate) shape: [usize; 2],
+    /// The elements from one row to the next.
+    pub(crate) pitch: usize,
+    pub(crate) rows: usize,
+}
+
 pub(crate) trait Backend: Any + Send + Sync {
     fn properties(&self) -> &Properties;
 
@@ -75,6 +86,11 @@ pub(crate) trait Backend: Any + Send + Sync {
     ///
     /// The stream must last as long as `owner`.
     unsafe fn adopt_queue(&'static self, raw: *mut c_void, owner: Owner) -> Result<Arc<dyn Queue>>;
+
+    /// What its copy engine needs to know, if it has one.
+    fn map_panels(&self, _: Panels) -> Result<[u64; 16]> {
+        Ok([0; 16])
+    }
 
     /// `None` if it has no use for machine code.
     fn assembler(&self) -> Option<&dyn Assembler>;

@@ -53,7 +53,9 @@ impl Assembler for Toolkit {
         let path = env::temp_dir().join(format!("ironwarp-{}", cache::unique_name()));
         cache::private_directory().create(&path).map_err(CodeError::file(&path))?;
         let scratch = Scratch(path);
-        let architecture = format!("-arch={}", self.0);
+        let exact = format!(".target {}a", self.0);
+        let is_exact = inputs.iter().any(|it| String::from_utf8_lossy(&it.bytes).contains(&exact));
+        let architecture = format!("-arch={}{}", self.0, if is_exact { "a" } else { "" });
         let mut link = vec![architecture.clone(), "-o=linked.cubin".into()];
         for (number, input) in inputs.iter().enumerate() {
             let mut name = format!("{number}.{}", input.kind.extension());

@@ -6,7 +6,7 @@ mod ipc;
 pub use code::CodeError;
 pub use ipc::IpcError;
 
-use crate::{Gpu, KernelFault};
+use crate::{ComputeCapability, Gpu, KernelFault};
 use std::{fmt, io};
 
 /// The result of an ironwarp operation.
@@ -205,6 +205,48 @@ pub enum Error {
         kernel: &'static str,
         /// Why not, and what to do.
         reason: String,
+    },
+
+    /// The kernel is built only for other generations of GPU.
+    #[error(
+        "kernel `{kernel}` needs {}{}, and the GPU is {found}",
+        targets.join(" or "),
+        feature.map(|feature| format!(" for `{feature}`")).unwrap_or_default()
+    )]
+    #[non_exhaustive]
+    WrongGeneration {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// What it is built for, such as `sm_90a`.
+        targets: Vec<&'static str>,
+        /// The instruction or option that decided that, unless its `targets` did.
+        feature: Option<&'static str>,
+        /// The device's generation.
+        found: ComputeCapability,
+    },
+
+    /// A grid does not divide into its kernel's clusters.
+    #[error(
+        "cannot launch `{kernel}`: the grid's x size is {blocks}, and must be a multiple of its cluster's {cluster}"
+    )]
+    #[non_exhaustive]
+    PartialCluster {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// The grid's size along `x`.
+        blocks: u32,
+        /// The blocks in a cluster.
+        cluster: u32,
+    },
+
+    /// The copy engine cannot move tiles of a matrix.
+    #[error("cannot map a matrix of shape {shape:?} for tiles: {reason}")]
+    #[non_exhaustive]
+    Unmappable {
+        /// Its rows and columns.
+        shape: [usize; 2],
+        /// What is wrong.
+        reason: &'static str,
     },
 
     /// `IRONWARP_BACKEND=cuda` is set, and there is no GPU.

@@ -5,10 +5,10 @@ use crate::{
     Result,
     backend::{Function, Kernel},
     cache::{self, Outcome, Policy},
-    code::{self, Assembler, Assembly, Input},
+    code::{self, Assembly, Code, Input},
     images, lock,
 };
-use ironwarp_abi::{Image, Options, Origin, Record, WARP_SIZE};
+use ironwarp_abi::{Image, Options, Origin, Record, Variant, WARP_SIZE};
 use std::{
     any::TypeId,
     cell::Cell,
@@ -83,32 +83,25 @@ impl Gpu {
         let uses_heap = known.is_none_or(|it| {
             it.resources.uses_heap || self.is_simulated() && !it.foreign.is_empty()
         });
+        let variant = known.map(|it| images::variant_for(record, it, self.compute_capability()));
+        let variant = variant.transpose()?;
         let load = |cubin: &[u8]| {
             let heap = uses_heap.then(|| self.heap().address(self)).transpose()?;
-            self.with_room(|| backend.load(Kernel { record, image: known, heap }, cubin))
+            self.with_room(|| backend.load(Kernel { record, image: known, variant, heap }, cubin))
         };
-        match backend.assembler() {
-            Some(assembler) => self.assemble(record, image?, assembler, |it| it.load(policy, load)),
-            None => Ok((load(&[])?, Outcome::Unused)),
-        }
+        let Some(assembler) = backend.assembler() else { return Ok((load(&[])?, Outcome::Unused)) };
+        let foreign = self.foreign_code(image?)?;
+        let forms = variant.into_iter().flat_map(Variant::forms);
+        let ours = forms.map(|ptx| Input::ptx(record.name, ptx)).collect();
+        let (what, cap) = (format!("kernel `{}`", record.name), self.register_cap(record.options));
+        Assembly::new(what, ours, &foreign, cap, assembler)?.load(policy, load)
     }
 
-    fn assemble<T>(
-        self,
-        record: &Record,
-        image: &Image,
-        assembler: &dyn Assembler,
-        finish: impl FnOnce(Assembly<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let variant = images::variant_for(record, image, assembler.target())?;
-        let forms = [Some(variant.ptx), variant.snug_ptx].into_iter().flatten();
-        let ours = forms.map(|ptx| Input::ptx(record.name, ptx)).collect();
+    fn foreign_code(self, image: &Image) -> Result<Vec<Code>> {
         let mut libraries: Vec<_> = code::declarations(image.foreign).map(|it| it.0).collect();
         libraries.dedup_by(|a, b| ptr::eq(*a, *b));
         let foreign = libraries.iter().map(|library| self.scope(library.code));
-        let foreign = foreign.collect::<Result<Vec<_>>>()?.concat();
-        let (what, cap) = (format!("kernel `{}`", record.name), self.register_cap(record.options));
-        finish(Assembly::new(what, ours, &foreign, cap, assembler)?)
+        Ok(foreign.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// A linker compiles each function alone, so one that is not inlined must be told the kernel's cap.

@@ -1,7 +1,7 @@
 //! A launch's arguments, with their types erased.
 
 use crate::{
-    Buffer, BufferMut, Gpu, Shaped, ShapedMut,
+    Buffer, BufferMut, Gpu, Shaped, ShapedMut, Tiles, TilesMut,
     memory::{Mode, Place, Region, Span},
 };
 use ironwarp_abi::RawArgument;
@@ -55,6 +55,19 @@ impl<'a> Argument<'a> {
     ) -> Self {
         let array = &array.shaped;
         Self::new(Payload::Elements(array.elements.region(), Mode::Write), Some(array.extents()))
+    }
+
+    /// A matrix to load tiles of.
+    pub fn mapped_input<T: Element, const ROWS: usize>(tiles: &'a Tiles<'_, T, ROWS>) -> Self {
+        Self::new(Payload::Elements(tiles.elements.region(), Mode::Read), Some(&tiles.map))
+    }
+
+    /// A matrix to store tiles of.
+    pub fn mapped_output<T: Element, const ROWS: usize>(
+        tiles: &'a mut TilesMut<'_, T, ROWS>,
+    ) -> Self {
+        let tiles = &tiles.tiles;
+        Self::new(Payload::Elements(tiles.elements.region(), Mode::Write), Some(&tiles.map))
     }
 
     /// A buffer or an address, as a raw pointer.

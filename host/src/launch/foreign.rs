@@ -146,6 +146,7 @@ impl<'a> ForeignArgument<'a> {
             param: Param {
                 name,
                 access,
+                tile: [1, 1],
                 element_align: 1,
                 size: data.size(),
                 align: data.align(),

@@ -20,6 +20,7 @@ pub(super) fn resolve(
         && threads <= function.max_block_threads.into()
         && config.shared_bytes == 0
         && !function.needs.is_cooperative
+        && function.cluster == 1
     {
         let [grid, block] = [blocks, threads].map(|x| Dim3 { x: x as u32, y: 1, z: 1 });
         return Ok(Some(Geometry { grid, block, shared_bytes: 0 }));
@@ -34,51 +35,48 @@ fn check(
     function: &Function,
     has_output: impl Fn() -> bool,
 ) -> Result<Option<Geometry>> {
-    let kernel = function.name;
+    let (kernel, cluster) = (function.name, function.cluster);
     let within = |what, requested: i128, min: u64, max: u64| match u64::try_from(requested) {
         Ok(value) if min <= value && value <= max => Ok(value),
-        _ => Err(Breach { what, requested, min, max }),
+        _ => Err(Error::Limit { kernel, what, requested, min, max }),
     };
     let axes = |what: fn(char) -> Limit, [x, y, z]: [i128; 3], min, max: [u32; 3]| {
-        let axis = |name, size, max: u32| Ok(within(what(name), size, min, max.into())? as u32);
-        Ok(Dim3 { x: axis('x', x, max[0])?, y: axis('y', y, max[1])?, z: axis('z', z, max[2])? })
+        let axis =
+            |name, size, max: u32| within(what(name), size, min, max.into()).map(|it| it as u32);
+        Ok::<_, Error>(Dim3 {
+            x: axis('x', x, max[0])?,
+            y: axis('y', y, max[1])?,
+            z: axis('z', z, max[2])?,
+        })
     };
     let volume = |size: Dim3| u64::from(size.x) * u64::from(size.y) * u64::from(size.z);
-    let refuse =
-        |Breach { what, requested, min, max }| Error::Limit { kernel, what, requested, min, max };
 
     let shared_bytes =
-        within(Limit::SharedBytes, config.shared_bytes, 0, function.max_shared_bytes.into())
-            .map_err(refuse)? as u32;
+        within(Limit::SharedBytes, config.shared_bytes, 0, function.max_shared_bytes.into())?
+            as u32;
     let (grid, block) = match config.size {
         Size::Given { grid, block } => (
-            axes(Limit::GridAxis, grid, has_output().into(), limits.grid).map_err(refuse)?,
-            axes(Limit::BlockAxis, block, 1, limits.block).map_err(refuse)?,
+            axes(Limit::GridAxis, grid, has_output().into(), limits.grid)?,
+            axes(Limit::BlockAxis, block, 1, limits.block)?,
         ),
         Size::Forall { threads } => {
             let block = function.entry.best_block_threads(shared_bytes)?;
-            let most = u64::from(limits.grid[0]) * u64::from(block);
-            let threads = within(Limit::Threads, threads, 0, most).map_err(refuse)?;
-            ([threads.div_ceil(block.into()) as u32, 1, 1].into(), [block, 1, 1].into())
+            let most = u64::from(limits.grid[0] / cluster * cluster) * u64::from(block);
+            let threads = within(Limit::Threads, threads, 0, most)?;
+            let blocks = (threads.div_ceil(block.into()) as u32).next_multiple_of(cluster);
+            ([blocks, 1, 1].into(), [block, 1, 1].into())
         }
     };
+    if !grid.x.is_multiple_of(cluster) {
+        return Err(Error::PartialCluster { kernel, blocks: grid.x, cluster });
+    }
     let most = function.max_block_threads.into();
-    let block_threads =
-        within(Limit::BlockThreads, volume(block).into(), 1, most).map_err(refuse)?;
+    let block_threads = within(Limit::BlockThreads, volume(block).into(), 1, most)?;
     let threads = i128::from(volume(grid)) * i128::from(block_threads);
-    let threads = within(Limit::Threads, threads, 0, MAX_THREADS).map_err(refuse)?;
+    let threads = within(Limit::Threads, threads, 0, MAX_THREADS)?;
     if function.needs.is_cooperative {
         let most = function.entry.resident_blocks(block_threads as u32, shared_bytes)?;
-        within(Limit::ResidentBlocks, volume(grid).into(), 0, most.into()).map_err(refuse)?;
+        within(Limit::ResidentBlocks, volume(grid).into(), 0, most.into())?;
     }
     Ok((threads != 0).then_some(Geometry { grid, block, shared_bytes }))
-}
-
-/// An [`Error::Limit`] that costs nothing to drop, as every launch makes a dozen checks.
-#[derive(Clone, Copy)]
-struct Breach {
-    what: Limit,
-    requested: i128,
-    min: u64,
-    max: u64,
 }

@@ -12,6 +12,7 @@ mod pool;
 mod region;
 mod shaped;
 mod span;
+mod tiles;
 pub(crate) mod transfer;
 mod view;
 
@@ -21,6 +22,7 @@ pub use host::{ManagedBuffer, PinnedBuffer};
 pub use io::{BufferReader, BufferWriter};
 pub use region::{Buffer, BufferMut};
 pub use shaped::{Shaped, ShapedMut};
+pub use tiles::{Tiles, TilesMut};
 pub use view::{View, ViewMut};
 
 pub(crate) use allocation::{Allocation, Origin, checked_bytes, element};

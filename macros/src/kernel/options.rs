@@ -1,13 +1,23 @@
-//! The arguments of `#[kernel(..)]`. Each is a constant expression.
+//! The arguments of `#[kernel(..)]`. Each but `targets` is a constant expression.
 
+use crate::target;
+use ironwarp_abi::Targets;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, parse::Parser, spanned::Spanned};
+use syn::{
+    Expr, Ident, Token, bracketed,
+    parse::{ParseStream, Parser},
+    punctuated::Punctuated,
+    spanned::Spanned,
+};
 
 const DEFAULT_STACK_BYTES: u32 = 8 << 10;
 
 /// A thread has at most 512 KiB, and some of that is not for recursion.
 const MAX_STACK_BYTES: u32 = 480 << 10;
+
+/// The most that every GPU with clusters allows.
+const MAX_CLUSTER: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Options {
@@ -15,6 +25,9 @@ pub(super) struct Options {
     max_registers: Option<Expr>,
     stack_bytes: Option<Expr>,
     fma: Option<Expr>,
+    fast_math: Option<Expr>,
+    cluster: Option<Expr>,
+    targets: Option<Targets>,
     cache: Option<Expr>,
 }
 
@@ -22,26 +35,42 @@ impl Options {
     pub(super) fn parse(tokens: TokenStream) -> syn::Result<Self> {
         let mut options = Self::default();
         let parser = syn::meta::parser(|meta| {
+            let once = |is_first: bool| {
+                is_first.then_some(()).ok_or_else(|| meta.error("this option is given twice"))
+            };
             let option = match meta.path.to_token_stream().to_string().as_str() {
                 "max_threads" => &mut options.max_threads,
                 "max_registers" => &mut options.max_registers,
                 "stack_bytes" => &mut options.stack_bytes,
                 "fma" => &mut options.fma,
+                "fast_math" => &mut options.fast_math,
+                "cluster" => &mut options.cluster,
+                "targets" => {
+                    return once(options.targets.replace(targets(meta.value()?)?).is_none());
+                }
                 "cache" => &mut options.cache,
                 _ => {
                     return Err(meta.error(
-                        "expected `max_threads`, `max_registers`, `stack_bytes`, `fma` or `cache`",
+                        "expected `max_threads`, `max_registers`, `stack_bytes`, `fma`, `fast_math`, \
+                         `targets`, `cluster` or `cache`",
                     ));
                 }
             };
-            match option.replace(meta.value()?.parse()?) {
-                Some(_) => Err(meta.error("this option is given twice")),
-                None => Ok(()),
-            }
+            once(option.replace(meta.value()?.parse()?).is_none())
         });
         parser.parse2(tokens)?;
         Ok(options)
     }
+}
+
+fn targets(input: ParseStream<'_>) -> syn::Result<Targets> {
+    let list;
+    let brackets = bracketed!(list in input);
+    let names = Punctuated::<Ident, Token![,]>::parse_terminated(&list)?;
+    if names.is_empty() {
+        return Err(syn::Error::new(brackets.span.join(), "a kernel needs at least one target"));
+    }
+    names.iter().map(target::parse).collect()
 }
 
 /// The limit, checked to be in range, or 0 if there is none.
@@ -67,11 +96,17 @@ impl ToTokens for Options {
         let stack_bytes = limit("stack_bytes", stack_bytes, 0, MAX_STACK_BYTES);
         let [fma, cache] = [&self.fma, &self.cache]
             .map(|it| it.as_ref().map_or(quote!(true), Expr::to_token_stream));
+        let fast_math = self.fast_math.as_ref().map_or(quote!(false), Expr::to_token_stream);
+        let cluster = limit("cluster", self.cluster.as_ref(), 1, MAX_CLUSTER);
+        let Targets(targets) = self.targets.unwrap_or_default();
         tokens.extend(quote! {
             ::ironwarp::__private::abi::Options {
                 max_threads: #max_threads,
                 max_registers: #max_registers,
                 stack_bytes: #stack_bytes,
+                cluster: #cluster,
+                targets: ::ironwarp::__private::abi::Targets(#targets),
+                fast_math: #fast_math,
                 fma: #fma,
                 cache: #cache,
             }

@@ -30,6 +30,8 @@ enum Kind {
     /// The name of its kind in the device crate, and its rank.
     ShapedInput(&'static str, usize),
     ShapedOutput(&'static str, usize),
+    MappedInput,
+    MappedOutput,
     Pointer {
         mutable: bool,
     },
@@ -41,6 +43,8 @@ pub(super) struct Param {
     kind: Kind,
     /// The element type, or the whole type of a value.
     inner: Type,
+    /// The type's arguments after the element: the sizes of its tiles.
+    sizes: Vec<GenericArgument>,
     span: Span,
 }
 
@@ -69,7 +73,12 @@ impl Param {
                 "a kernel that takes a raw pointer must be an `unsafe fn`",
             ));
         }
-        Ok(Self { name, kind, inner: inner.clone(), span: typed.ty.span() })
+        let arguments = last_segment(&typed.ty).into_iter().flat_map(generic_arguments);
+        let sizes = arguments.filter(|it| {
+            !matches!(kind, Kind::Value) && !matches!(it, GenericArgument::Lifetime(_))
+        });
+        let sizes = sizes.skip(1).cloned().collect();
+        Ok(Self { name, kind, inner: inner.clone(), sizes, span: typed.ty.span() })
     }
 
     pub(super) fn name(&self) -> String {
@@ -85,10 +94,12 @@ impl Param {
             Kind::Slots => "Slots",
             Kind::Atomics => "Atomics",
             Kind::ShapedInput(name, _) | Kind::ShapedOutput(name, _) => name,
+            Kind::MappedInput => "MappedInput",
+            Kind::MappedOutput => "MappedOutput",
             Kind::Pointer { .. } => "Pointer",
         };
-        let (name, inner) = (Ident::new(name, self.span), &self.inner);
-        quote_spanned!(self.span=> ::ironwarp::__private::param::#name<#inner>)
+        let (name, inner, sizes) = (Ident::new(name, self.span), &self.inner, &self.sizes);
+        quote_spanned!(self.span=> ::ironwarp::__private::param::#name<#inner #(, #sizes)*>)
     }
 
     /// Whether its type names one of these type parameters.
@@ -116,7 +127,7 @@ impl Param {
 
     /// Its declaration in the `launch` method.
     pub(super) fn host_parameter(&self) -> TokenStream {
-        let Self { name, inner, .. } = self;
+        let Self { name, inner, sizes, .. } = self;
         let ty = match self.kind {
             Kind::Value => inner.to_token_stream(),
             Kind::Input => quote!(&(impl ::ironwarp::Buffer<#inner> + ?::core::marker::Sized)),
@@ -124,6 +135,10 @@ impl Param {
             Kind::Atomics => mutable_buffer(&quote!(<#inner as ::ironwarp::atomic::Atomic>::Plain)),
             Kind::ShapedInput(_, rank) => quote!(&::ironwarp::Shaped<'_, #inner, #rank>),
             Kind::ShapedOutput(_, rank) => quote!(&mut ::ironwarp::ShapedMut<'_, #inner, #rank>),
+            Kind::MappedInput => quote!(&::ironwarp::tensor::Tiles<'_, #inner #(, #sizes)*>),
+            Kind::MappedOutput => {
+                quote!(&mut ::ironwarp::tensor::TilesMut<'_, #inner #(, #sizes)*>)
+            }
             Kind::Pointer { mutable: false } => quote!(impl ::ironwarp::Pointer<#inner>),
             Kind::Pointer { mutable: true } => quote!(impl ::ironwarp::PointerMut<#inner>),
         };
@@ -139,6 +154,8 @@ impl Param {
             Kind::Output | Kind::Slots | Kind::Atomics => quote!(output(#name)),
             Kind::ShapedInput(..) => quote!(shaped_input(#name)),
             Kind::ShapedOutput(..) => quote!(shaped_output(#name)),
+            Kind::MappedInput => quote!(mapped_input(#name)),
+            Kind::MappedOutput => quote!(mapped_output(#name)),
             Kind::Pointer { .. } => quote!(pointer(&mut { #name })),
         };
         quote!(::ironwarp::__private::Argument::#make)
@@ -229,6 +246,9 @@ fn classify_path(segment: &PathSegment) -> syn::Result<Option<(Kind, &Type)>> {
         "Out2" => Kind::ShapedOutput("Output2", 2),
         "Out3" => Kind::ShapedOutput("Output3", 3),
         "OutRows" => Kind::ShapedOutput("OutputRows", 2),
+        "OutTiles" => Kind::ShapedOutput("OutputTiles", 2),
+        "TilesIn" => Kind::MappedInput,
+        "TilesOut" => Kind::MappedOutput,
         _ => return Ok(None),
     };
     if let Some(GenericArgument::Lifetime(lifetime)) = generic_arguments(segment).next() {

@@ -12,7 +12,7 @@ use crate::{
     lock,
 };
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUfunction_attribute::*};
-use ironwarp_abi::{Access, Geometry, MAX_SNUG, Param, RawArgument, Resources};
+use ironwarp_abi::{Geometry, MAX_SNUG, Param, RawArgument, Resources};
 use std::{
     ffi::c_void,
     ptr, slice,
@@ -94,6 +94,7 @@ impl CudaEntry {
             name: self.name,
             max_block_threads: self.max_block_threads.min(other.max_block_threads),
             max_shared_bytes: self.max_shared_bytes.min(other.max_shared_bytes),
+            cluster: 1,
             needs,
             entry: Box::new(self),
         }
@@ -115,7 +116,7 @@ impl CudaEntry {
             let rank = param.size / size_of::<usize>();
             // SAFETY: a buffer's data is its extents.
             let extents = || unsafe { slice::from_raw_parts(argument.data.cast(), rank) };
-            param.access == Access::Value || rank == 0 || param.is_snug(extents(), &call.geometry)
+            !param.access.has_extents() || rank == 0 || param.is_snug(extents(), &call.geometry)
         };
         let mut parameters = call.params.iter().zip(&*call.arguments);
         self.snug()

@@ -15,9 +15,11 @@ mod parameters;
 mod properties;
 mod queue;
 mod staging;
+mod tensor_map;
 
 use super::{
-    Address, Backend, ExportKey, Function, Kernel, LoadedModule, Memory, Owner, Properties, Queue,
+    Address, Backend, ExportKey, Function, Kernel, LoadedModule, Memory, Owner, Panels, Properties,
+    Queue,
 };
 use crate::{Error, IpcError, MemoryKind, Result, code::Assembler, lock};
 use context::Context;
@@ -167,6 +169,10 @@ impl Backend for Cuda {
     unsafe fn adopt_queue(&'static self, raw: *mut c_void, owner: Owner) -> Result<Arc<dyn Queue>> {
         // SAFETY: the caller's promise.
         Ok(Arc::new(unsafe { CudaQueue::adopt(self, raw.cast(), owner) }?))
+    }
+
+    fn map_panels(&self, panels: Panels) -> Result<[u64; 16]> {
+        tensor_map::encode(self, panels)
     }
 
     fn assembler(&self) -> Option<&dyn Assembler> {

@@ -9,12 +9,10 @@ use super::{
 use crate::{
     Error, Result,
     backend::{Address, Function, Kernel, LoadedModule, Queue, Route},
-    images, lock,
+    lock,
 };
 use cudarc::driver::sys::{self, CUfunction_attribute::*, CUresult};
-use ironwarp_abi::{
-    Access, HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources, SNUG_SUFFIX,
-};
+use ironwarp_abi::{HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources, SNUG_SUFFIX};
 use std::{
     ffi::{CStr, CString},
     mem,
@@ -36,7 +34,10 @@ impl CudaModule {
     }
 
     /// The one kernel of ours that it holds.
-    pub(super) fn into_kernel(self, Kernel { record, image, heap }: Kernel) -> Result<Function> {
+    pub(super) fn into_kernel(
+        self,
+        Kernel { record, image, variant, heap }: Kernel,
+    ) -> Result<Function> {
         let image = image.ok_or(Error::Unsupported { what: "a kernel with no GPU code" })?;
         let symbol = CString::new(image.symbol).unwrap_or_default();
         let entry = self.find(&symbol)?;
@@ -47,8 +48,7 @@ impl CudaModule {
         }
         let reclaim = heap.map(|heap| self.point_at(heap).and_then(|()| self.find(RECLAIM_ENTRY)));
         let reclaim = reclaim.transpose()?;
-        let words =
-            |it: &Param| usize::from(it.access != Access::Value) + usize::from(it.size != 0);
+        let words = |it: &Param| usize::from(it.access.has_address()) + usize::from(it.size != 0);
         let parameters = record.params.iter().map(words).sum::<usize>() + LaunchContext::WORDS;
         let mut kernels = lock(&self.device.kernels);
         let number = kernels.len() as u64;
@@ -58,14 +58,13 @@ impl CudaModule {
             let hidden = Hidden { number, parameters, reclaim, snug };
             CudaEntry::new(self.device, entry, record.name, Some(hidden))
         };
-        let variant = images::variant_for(record, image, self.device.properties.generation)?;
-        let snug = variant.snug_ptx.map(|_| {
+        let snug = variant.and_then(|it| it.snug_ptx).map(|_| {
             let symbol = CString::new([image.symbol, SNUG_SUFFIX].concat()).unwrap_or_default();
             form(self.find(&symbol)?, None).map(Box::new)
         });
         let function = form(entry, snug.transpose()?)?.into_function(image.resources);
         mem::forget(self);
-        Ok(function)
+        Ok(Function { cluster: record.options.cluster.max(1), ..function })
     }
 
     fn find(&self, symbol: &CStr) -> Result<Handle<sys::CUfunction>> {

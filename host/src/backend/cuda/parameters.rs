@@ -3,7 +3,7 @@
 use super::driver;
 use crate::backend::Call;
 use cudarc::driver::sys::{CUfunction, CUresult};
-use ironwarp_abi::{Access, LaunchContext};
+use ironwarp_abi::LaunchContext;
 use smallvec::SmallVec;
 use std::{ffi::c_void, mem::MaybeUninit, ops::Range, ptr};
 
@@ -57,7 +57,7 @@ impl Parameters<'_> {
     #[inline(always)]
     fn each_argument(&self, mut visit: impl FnMut(*const u8)) {
         for (param, argument) in self.call.params.iter().zip(&*self.call.arguments) {
-            if param.access != Access::Value {
+            if param.access.has_address() {
                 visit((&raw const argument.address).cast());
             }
             if param.size != 0 {

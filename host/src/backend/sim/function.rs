@@ -20,7 +20,7 @@ pub(super) struct HostEntry {
 }
 
 pub(super) fn load(kernel: Kernel) -> Result<Function> {
-    let Kernel { record, image, heap } = kernel;
+    let Kernel { record, image, heap, .. } = kernel;
     let mut foreign = code::declarations(image.map_or(&[], |image| image.foreign));
     if let Some((_, function)) = foreign.find(|(_, function)| !function.has_stand_in) {
         return Err(CodeError::NoStandIn { kernel: record.name, function: function.symbol }.into());
@@ -34,6 +34,7 @@ pub(super) fn load(kernel: Kernel) -> Result<Function> {
     Ok(Function {
         name: record.name,
         max_block_threads,
+        cluster: record.options.cluster.max(1),
         max_shared_bytes: LIMITS.shared_bytes - static_shared_bytes,
         needs: Resources { prints: false, uses_heap: heap.is_some(), ..resources },
         entry: Box::new(HostEntry { kernel, max_block_threads, static_shared_bytes }),

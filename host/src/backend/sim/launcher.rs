@@ -30,8 +30,15 @@ impl HostLauncher {
         let heap = heap.map(|heap| HeapAccess { heap: heap.as_pointer(), owner });
         let _still = keep_pages_still();
         // SAFETY: the caller's promise.
-        let outcome =
-            unsafe { ironwarp_sim::run(record.entry, &call.arguments, call.geometry, heap) };
+        let outcome = unsafe {
+            ironwarp_sim::run(
+                record.entry,
+                &call.arguments,
+                call.geometry,
+                call.function.cluster,
+                heap,
+            )
+        };
         if let Err(failure) = outcome {
             // SAFETY: the heap has admitted the launch, whose threads have all ended.
             heap.inspect(|&heap| unsafe { Heap::new(heap).reclaim([0; 2], [1; 2]) });

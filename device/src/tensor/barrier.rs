@@ -1,0 +1,108 @@
+//! Barriers at which arriving and waiting are separate.
+
+use crate::{
+    gpu::{self, on_gpu},
+    ptx::ptx,
+    runtime,
+    shared::BlockLocal,
+};
+use ironwarp_sim as sim;
+use std::cell::Cell;
+
+/// The tries between looks at the fault record, which is slow to read.
+const TRIES: u32 = 64;
+
+/// An `mbarrier`: it counts arrivals, and each `COUNT` of them end a phase.
+///
+/// Declare it as `shared!(type Barrier<128>)`, or in arrays. It starts in phase 0.
+#[repr(C, align(8))]
+pub struct Barrier<const COUNT: u32> {
+    // These are the simulator's. A GPU has its own use for the bytes.
+    phase: Cell<u32>,
+    arrivals: Cell<u32>,
+}
+
+// SAFETY: `start` makes it valid.
+unsafe impl<const COUNT: u32> BlockLocal for Barrier<COUNT> {
+    const HAS_START: bool = true;
+
+    #[inline(always)]
+    unsafe fn start(&self) {
+        const { assert!(COUNT >= 1 && COUNT < 1 << 20, "a barrier's count is from 1 to 2^20 - 1") };
+        if !on_gpu() {
+            self.phase.set(0);
+            return self.arrivals.set(0);
+        }
+        // SAFETY: nothing else has it yet.
+        unsafe {
+            ptx!("mbarrier.init.shared.b64 [{}], {};", in self.address(), const COUNT, options(sm_90));
+        }
+        super::fence_proxy();
+    }
+}
+
+impl<const COUNT: u32> Barrier<COUNT> {
+    #[inline(always)]
+    pub(super) fn address(&self) -> u32 {
+        gpu::shared_address((&raw const *self).cast())
+    }
+
+    /// Counts one arrival. What this thread did before is visible to those that wait for the phase.
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive(&self) {
+        if on_gpu() {
+            // SAFETY: it is a barrier, and no copy holds its phase open.
+            unsafe {
+                ptx!("mbarrier.arrive.shared.b64 _, [{}];", in self.address(), options(sm_90))
+            }
+        } else if self.arrivals.replace((self.arrivals.get() + 1) % COUNT) + 1 == COUNT {
+            self.phase.set(self.phase.get().wrapping_add(1));
+        }
+    }
+
+    /// Waits until phase number `phase` has ended. If a thread of the launch has panicked, this one may
+    /// end instead.
+    ///
+    /// A GPU tells phases apart only as odd and even, so it must be the current one or the one before.
+    /// The simulator panics if it is not.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait(&self, phase: usize) {
+        let phase = phase as u32;
+        if !on_gpu() {
+            if self.phase.get() == phase {
+                sim::wait_for_change(&self.phase);
+            }
+            let current = self.phase.get();
+            let is_next = current == phase.wrapping_add(1) || std::thread::panicking();
+            return assert!(
+                is_next,
+                "it waits for phase {phase} of a barrier that is in phase {current}"
+            );
+        }
+        let mut tries = 0_u32;
+        while !self.has_passed(phase & 1) {
+            tries = tries.wrapping_add(1);
+            if tries.is_multiple_of(TRIES) && runtime::has_failed() {
+                gpu::exit();
+            }
+        }
+    }
+
+    /// Whether the latest phase to end had this parity. It waits a little for that.
+    #[inline(always)]
+    pub(super) fn has_passed(&self, parity: u32) -> bool {
+        let passed: u32;
+        // SAFETY: it is a barrier.
+        unsafe {
+            ptx!(
+                "{{ .reg .pred passed;",
+                "mbarrier.try_wait.parity.shared.b64 passed, [{1}], {2};",
+                "selp.u32 {0}, 1, 0, passed; }}",
+                out passed, in self.address(), in parity, options(sm_90),
+            );
+        }
+        passed != 0
+    }
+}
