@@ -32,7 +32,9 @@ impl Param {
                 (Access::Dealt, &[len, ..]) => geometry.is_flat() && covers(grid.x, block.x, len),
                 (Access::Tiled, &[rows, cols]) => {
                     let [down, across] = [rows.div_ceil(self.tile[0]), cols.div_ceil(self.tile[1])];
-                    covers(grid.y, block.y, down) && covers(grid.x, block.x, across)
+                    [grid.z, block.z] == [1; 2]
+                        && covers(grid.y, block.y, down)
+                        && covers(grid.x, block.x, across)
                 }
                 (Access::Tiled, &[planes, rows, cols]) => {
                     covers(grid.z, block.z, planes)

@@ -14,7 +14,7 @@ const LEN: usize = 1 << 26;
 const SIDE: usize = 1 << 13;
 
 /// The same series in every run.
-struct Random(u64);
+pub(crate) struct Random(pub(crate) u64);
 
 impl Random {
     fn word(&mut self) -> u32 {
@@ -24,11 +24,11 @@ impl Random {
     }
 
     /// From 0.5 to 1.5.
-    fn float(&mut self) -> f32 {
+    pub(crate) fn float(&mut self) -> f32 {
         0.5 + (self.word() >> 8) as f32 / (1 << 24) as f32
     }
 
-    fn buffer<T: Element>(
+    pub(crate) fn buffer<T: Element>(
         &mut self,
         len: usize,
         mut element: impl FnMut(&mut Self) -> T,

@@ -3,12 +3,16 @@
 //! `cargo bench --bench twins -- [--no-numba] [--chart=FILE] [part of a name]...`
 
 mod cases;
+#[path = "../../examples/gemm/kernel.rs"]
+mod gemm;
 mod kernels;
 mod measure;
 mod peers;
 mod report;
+mod rivals;
 #[path = "../../examples/matmul/kernel.rs"]
 mod tiled;
+mod tiles;
 
 use ironwarp::prelude::*;
 use measure::Bench;
@@ -37,6 +41,7 @@ fn main() -> Outcome {
         .iter()
         .try_for_each(|run| run(&mut bench))?;
     println!("{gpu}, which copies {:.2} TB/s\n\n{}", peak / 1e12, report::table(&bench.rows, peak));
+    println!("{}", report::duels(&rivals::run(&bench)?));
     if let Some(path) = options.iter().find_map(|it| it.strip_prefix("--chart=")) {
         fs::write(path, report::chart(&bench.rows, gpu.name()))?;
     }

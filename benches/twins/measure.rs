@@ -107,6 +107,28 @@ pub(crate) fn time(count: usize, mut queue: impl FnMut() -> ironwarp::Result<()>
     Ok(stream.record()?.elapsed_since(&started)?.as_secs_f64() / count as f64)
 }
 
+/// The median seconds of two ways to do one thing.
+pub(crate) struct Race {
+    pub(crate) ours: f64,
+    pub(crate) theirs: f64,
+    /// Between the quartiles of the ratio of neighbouring batches.
+    pub(crate) spread: f64,
+    /// The calls in a batch.
+    pub(crate) count: usize,
+}
+
+/// Alternates batches of `queue(true)`, which is ours, and `queue(false)`.
+pub(crate) fn race(mut queue: impl FnMut(bool) -> ironwarp::Result<()>) -> Outcome<Race> {
+    let count = (BATCH_SECONDS / time(2, || queue(true))?).ceil() as usize;
+    let mut pairs = Vec::new();
+    for _ in 0..BATCHES {
+        pairs.push([time(count, || queue(true))?, time(count, || queue(false))?]);
+    }
+    let [ours, theirs] = [0, 1].map(|side| quartiles(pairs.iter().map(|pair| pair[side]))[1]);
+    let [low, _, high] = quartiles(pairs.iter().map(|[ours, theirs]| ours / theirs));
+    Ok(Race { ours, theirs, spread: high - low, count })
+}
+
 fn agree<T: Numbers>(ours: &[T], theirs: &[T], agreement: Agreement) -> bool {
     let [ours, theirs] = [ours, theirs].map(|it| move || it.iter().flat_map(|it| it.numbers()));
     let scale = theirs().fold(0.0, |most: f64, value| most.max(value.abs()));
@@ -130,6 +152,10 @@ pub(crate) struct Bench {
 }
 
 impl Bench {
+    pub(crate) fn wants(&self, name: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|it| name.contains(it))
+    }
+
     /// All three use the same memory and launch shape. The output starts as zeros.
     pub(crate) fn compare<T: Numbers>(
         &mut self,
@@ -138,7 +164,7 @@ impl Bench {
         shape: &[usize],
         ours: impl Fn(&Case, &mut DeviceBuffer<T>) -> ironwarp::Result<()>,
     ) -> Outcome {
-        if !self.filters.is_empty() && !self.filters.iter().any(|it| case.name.contains(it)) {
+        if !self.wants(case.name) {
             return Ok(());
         }
         let mut output =
@@ -158,16 +184,10 @@ impl Bench {
             check("Numba", &mut || numba.run(&case, &arrays, 1).map(drop))?;
         }
 
-        let count = (BATCH_SECONDS / time(2, || ours(&case, &mut output))?).ceil() as usize;
-        let mut pairs = Vec::new();
-        for _ in 0..BATCHES {
-            pairs.push([
-                time(count, || ours(&case, &mut output))?,
-                time(count, || self.nvcc.launch(&case, &arrays))?,
-            ]);
-        }
-        let [ours, nvcc] = [0, 1].map(|side| quartiles(pairs.iter().map(|pair| pair[side]))[1]);
-        let [low, _, high] = quartiles(pairs.iter().map(|[ours, nvcc]| ours / nvcc));
+        let Race { ours, theirs: nvcc, spread, count } = race(|is_ours| match is_ours {
+            true => ours(&case, &mut output),
+            false => self.nvcc.launch(&case, &arrays),
+        })?;
         let numba =
             self.numba.as_mut().map(|it| it.run(&case, &arrays, count * BATCHES)).transpose()?;
         let registers = self.nvcc.registers(case.ptx, case.name)?;
@@ -176,7 +196,7 @@ impl Bench {
             ours,
             nvcc,
             numba,
-            spread: high - low,
+            spread,
             registers,
             bytes: case.bytes,
         });

@@ -1,6 +1,9 @@
 //! The table and the chart.
 
-use crate::measure::Row;
+use crate::{
+    measure::{Race, Row},
+    rivals::Duel,
+};
 
 fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = ratios.len() as f64;
@@ -26,6 +29,20 @@ pub(crate) fn table(rows: &[Row], peak: f64) -> String {
     let numba: Option<Vec<_>> = rows.iter().map(|row| Some(row.numba? / row.nvcc)).collect();
     let numba = shown(numba.map(|ratios| geometric_mean(ratios.into_iter())));
     text + &format!("| Geometric mean | | | {ours:.3} | | {numba} | | |\n")
+}
+
+/// In Markdown.
+pub(crate) fn duels(duels: &[Duel]) -> String {
+    let mut text = "| Kernel | Side | Rival | Ours, TFLOP/s | The rival's | Share | Spread |\n|---|---|---|---|---|---|---|\n".to_owned();
+    for Duel { name, rival, race: Race { ours, theirs, spread, .. }, side } in duels {
+        let [ours, theirs] =
+            [ours, theirs].map(|seconds| 2.0 * (*side as f64).powi(3) / seconds / 1e12);
+        let share = 100.0 * ours / theirs;
+        text += &format!(
+            "| {name} | {side} | {rival} | {ours:.1} | {theirs:.1} | {share:.1}% | {spread:.3} |\n"
+        );
+    }
+    text
 }
 
 /// In SVG: a pair of bars for each kernel.

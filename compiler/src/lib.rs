@@ -3,6 +3,7 @@
 //! It runs inside rustc, as part of a procedural macro. `pipeline` calls the stages in order.
 
 mod cache;
+mod dump;
 mod emit;
 mod error;
 mod files;
@@ -23,11 +24,14 @@ mod validate;
 
 pub use error::Refusal;
 pub use invocation::crate_identity;
-pub use link::LIBDEVICE_VARIABLES;
 
 use error::Error;
 use invocation::Invocation;
 use ironwarp_abi::{Origin, Resources, Target, TypeBits};
+
+/// The variables that the compiler reads. A crate is rebuilt when one changes.
+pub const VARIABLES: [&str; 4] =
+    [link::LIBDEVICE_VARIABLE, "CUDA_HOME", "CUDA_PATH", dump::VARIABLE];
 
 /// The result of compiling a crate's kernels.
 #[derive(Debug)]

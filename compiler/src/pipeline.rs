@@ -3,6 +3,7 @@
 use crate::{
     CompiledKernel, CompiledVariant,
     cache::Cache,
+    dump::Dump,
     emit::{self, Code},
     error::{Error, Refusal, Result},
     find::{self, Kernel},
@@ -25,7 +26,9 @@ pub(crate) fn compile(invocation: &Invocation) -> Result<Vec<CompiledKernel>> {
     let machine = TargetMachine::new(&context, Target::BASELINE).map_err(unavailable)?;
     let directory = invocation.work_dir().join(invocation.unit_name());
 
+    let mut dump = Dump::of_crate(&invocation.unit_name());
     let replay = replay::kernel_crate(invocation, &directory)?;
+    dump.stage("replay.txt", &format_args!("{:#?}", replay.units))?;
     let kernel_crate = KernelCrate::index(&context, replay.units, &directory.join("symbols"))?;
     let roots = kernel_crate.roots(&context)?;
     let kernels = find::kernels(&roots)?;
@@ -34,8 +37,9 @@ pub(crate) fn compile(invocation: &Invocation) -> Result<Vec<CompiledKernel>> {
     }
     let program =
         Linker::new(&context, &machine, invocation, &replay.crates, kernel_crate)?.link(roots)?;
+    dump.stage("link.ll", &program.module)?;
     let (cache, is_for_speed) = (Cache::new(directory.join("ptx")), !invocation.debug_assertions());
-    let mut job = Job { machine: &machine, program, cache, is_for_speed };
+    let mut job = Job { machine: &machine, program, cache, dump, is_for_speed };
     let compiled = job.compile_all(&kernels)?;
     job.cache.sweep();
     Ok(compiled)
@@ -45,6 +49,7 @@ struct Job<'a, 'c> {
     machine: &'a TargetMachine,
     program: Program<'c>,
     cache: Cache,
+    dump: Dump,
     /// False for a dev build, whose kernels are slowed by its checks anyway.
     is_for_speed: bool,
 }
@@ -97,7 +102,8 @@ impl<'c> Job<'_, 'c> {
                 Ok(code) => code,
                 Err(problems) => return Ok(Err(problems)),
             };
-            let snug = match self.is_for_speed && lower::form::deserves_snug(kernel, &code) {
+            let snug = match self.is_for_speed && lower::form::deserves_snug(kernel, target, &code)
+            {
                 true => self.compile(kernel, &mut module, target, Form::Snug)?.ok(),
                 false => None,
             };
@@ -139,18 +145,29 @@ impl<'c> Job<'_, 'c> {
         form: Form,
     ) -> Result<Verdict<Code>> {
         let cached = self.cache.entry(linked, &format!("{target} {form:?} {:?}", kernel.options));
-        if let Some(code) = cached.load() {
+        if let Some(code) = cached.load().filter(|_| !self.dump.is_wanted()) {
             return Ok(Ok(code));
         }
         let machine = &TargetMachine::new(linked.context(), target)?;
-        let mut module = linked.duplicate();
+        let name = format!("{}-{:08x}-{target}-{form:?}", kernel.name, kernel.id.0[0] as u32);
+        let (mut dump, mut module) = (self.dump.part(&name.to_lowercase()), linked.duplicate());
+        dump.stage("split.ll", &module)?;
         lower::form::choose(&module, kernel, target, form)?;
         let problems = self.simplify_and_validate(machine, kernel, target, &mut module)?;
+        dump.stage("validate.ll", &module)?;
         if !problems.is_empty() {
             let explained = self.explain(kernel, Some(target))?;
             return Ok(Err(if explained.is_empty() { problems } else { explained }));
         }
-        let code = finish(machine, kernel, target, form, module, link::library_used_by(linked))?;
+        let code = finish(
+            machine,
+            kernel,
+            target,
+            form,
+            module,
+            link::library_used_by(linked),
+            &mut dump,
+        )?;
         Ok(code.inspect(|code| cached.store(code)))
     }
 
@@ -199,6 +216,7 @@ fn finish(
     form: Form,
     mut module: Module<'_>,
     maths: Option<&str>,
+    dump: &mut Dump,
 ) -> Result<Verdict<Code>> {
     let is_cooperative = lower::grid::lower(entry(&module, kernel)?)?;
     lower::stack::insert_checks(entry(&module, kernel)?)?;
@@ -210,7 +228,11 @@ fn finish(
     lower::atomics::lower(machine, &mut module)?;
     lower::shared::lower(&module)?;
     split::keep_only(machine, &mut module, &is_root)?;
+    dump.stage("lower.ll", &module)?;
     optimise::optimise(machine, &mut module)?;
+    dump.stage("optimise.ll", &module)?;
+    optimise::tune(machine, &mut module, kernel)?;
+    dump.stage("tune.ll", &module)?;
 
     let entry = entry(&module, kernel)?;
     lower::context::lower(entry)?;
@@ -228,7 +250,9 @@ fn finish(
     let too_large = validate::shared_memory(resources.static_shared_bytes, target);
     Ok(match too_large.map_or_else(|| lower::foreign::bind(&module), Err) {
         Ok(foreign) => {
-            Ok(Code { ptx: emit::emit(machine, module, kernel, maths)?, resources, foreign })
+            let ptx = emit::emit(machine, module, kernel, maths)?;
+            dump.stage("emit.ptx", &ptx)?;
+            Ok(Code { ptx, resources, foreign })
         }
         Err(problem) => Err(vec![problem]),
     })

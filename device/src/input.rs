@@ -88,7 +88,7 @@ impl<'a, T> In2<'a, T> {
         let [rows, cols] = self.shape;
         check_bounds(row, rows);
         // SAFETY: the row lies within the array.
-        unsafe { slice::from_raw_parts(self.start.add(row.wrapping_mul(cols)), cols) }
+        unsafe { slice::from_raw_parts(self.start.add(snug::mul_add(row, cols, 0)), cols) }
     }
 }
 

@@ -230,7 +230,7 @@ impl Tiled<2> {
     #[track_caller]
     fn in_plane([rows, cols]: [usize; 2]) -> Self {
         let ([z, y, x], [_, height, width]) = thread::position_and_extent();
-        Self::new([y, x], [height, width], [if z == 0 { rows } else { 0 }, cols])
+        Self::new([y, x], [height, width], [if is_snug() || z == 0 { rows } else { 0 }, cols])
     }
 }
 

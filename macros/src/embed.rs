@@ -5,7 +5,7 @@
 //! one table at the same place, and differ only in the expression inside it.
 
 use ironwarp_abi::{Origin, Resources, TypeBits};
-use ironwarp_compiler::{CompiledKernel, CompiledVariant, LIBDEVICE_VARIABLES, Outcome, Refusal};
+use ironwarp_compiler::{CompiledKernel, CompiledVariant, Outcome, Refusal, VARIABLES};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use std::{
@@ -71,7 +71,7 @@ pub(crate) fn images() -> TokenStream {
     };
     let symbol = table_symbol();
     let at_load = register_at_load(&quote!(TABLE));
-    let variables = LIBDEVICE_VARIABLES;
+    let variables = VARIABLES;
     quote! {
         const _: () = {
             use ::ironwarp::__private::{self, abi};

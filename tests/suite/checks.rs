@@ -8,6 +8,8 @@ tests![
     a_loops_check_reports_its_own_index,
     what_a_thread_stored_before_it_failed_stays,
     a_message_quotes_what_was_stored,
+    a_batch_of_turns_ends_and_fails_as_single_ones_do,
+    arithmetic_at_the_edge_of_32_bits_stays_wide,
     grids_on_each_side_of_snug_agree,
 ];
 
@@ -82,6 +84,82 @@ fn a_message_quotes_what_was_stored() -> Result<()> {
     }
     launch!(quote[1, 1]([1, 1], &[42]))?;
     assert_eq!(fault(ironwarp::synchronize()).message, "42");
+    Ok(())
+}
+
+fn a_batch_of_turns_ends_and_fails_as_single_ones_do() -> Result<()> {
+    #[kernel]
+    fn follow(end: u32, step: u32, indices: &[u32], values: &[u32], trail: &[Slot<u32>]) {
+        let (mut i, mut total) = (0, 0_u32);
+        while i < end as usize {
+            let index = indices[i];
+            if index == u32::MAX {
+                break;
+            }
+            total = total.wrapping_mul(3).wrapping_add(values[index as usize]);
+            trail[i].set(total);
+            i += step as usize;
+        }
+        trail[0].set(i as u32);
+    }
+    let values = table(7, |i| i as u32 + 1);
+    for (end, step, odd) in
+        itertools::iproduct!([0, 1, 4, 8, 13, 19, 25], [1, 2], [None, Some(7), Some(u32::MAX)])
+    {
+        for at in [0, 3, 4, 10, 15] {
+            let indices = table(19, |i| odd.filter(|_| i == at).unwrap_or(i as u32 % 7));
+            let (mut expected, mut total, mut i) = (vec![0; 30], 0_u32, 0);
+            let failure = loop {
+                match indices.get(i) {
+                    _ if i >= end => break None,
+                    Some(&u32::MAX) => break None,
+                    Some(7) => break Some("7 but the index is 7".to_owned()),
+                    None => break Some(format!("19 but the index is {i}")),
+                    Some(&index) => total = total.wrapping_mul(3).wrapping_add(index + 1),
+                }
+                expected[i] = total;
+                i += step;
+            };
+            let mut trail = DeviceBuffer::zeroed(30)?;
+            let (indices, values) =
+                (DeviceBuffer::from_slice(&indices)?, DeviceBuffer::from_slice(&values)?);
+            launch!(follow[1, 1](end as u32, step as u32, &indices, &values, &mut trail))?;
+            match failure {
+                Some(text) => assert!(fault(ironwarp::synchronize()).message.ends_with(&text)),
+                None => expected[0] = i as u32,
+            }
+            assert_eq!(trail.to_vec()?, expected, "{end} {step} {odd:?} {at}");
+        }
+    }
+    Ok(())
+}
+
+fn arithmetic_at_the_edge_of_32_bits_stays_wide() -> Result<()> {
+    fn edges(a: u32, b: u32) -> [u64; 6] {
+        let (a, b) = (u64::from(a), u64::from(b));
+        let halves = (a >> 1) + (b >> 1);
+        let checked = if a < b { (a + 1) / 3 + (a + 2) % 5 } else { a.min(b + 1) };
+        let (mut last, mut turns) = (a >> 1, 0);
+        while last < b && turns < 5 {
+            (last, turns) = (last + (a >> 2) + 1, turns + 1);
+        }
+        [
+            halves + 1,
+            halves + 2,
+            ((a >> 16) + 1) * ((b >> 16) + 1),
+            u64::from(a + 1 > b),
+            checked,
+            last,
+        ]
+    }
+    #[kernel]
+    fn evaluate(inputs: &[[u32; 2]], out: Out<[u64; 6]>) {
+        out.each().for_each(|(i, out)| *out = edges(inputs[i][0], inputs[i][1]));
+    }
+    let near = [0, 1, (1 << 31) - 1, 1 << 31, u32::MAX - 1, u32::MAX];
+    let (inputs, mut out) = (table(36, |i| [near[i / 6], near[i % 6]]), [[0; 6]; 36]);
+    launch!(evaluate[1, 64](&inputs, &mut out))?;
+    assert_eq!(out[..], table(36, |i| edges(inputs[i][0], inputs[i][1])));
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use crate::{
     common::in_threads,
     harness::{table, tests},
 };
-use ironwarp::{Result, prelude::*};
+use ironwarp::{__private::abi::Target, Result, prelude::*};
 use std::{
     io::Write,
     process::{Command, Stdio},
@@ -24,21 +24,21 @@ tests![
 
 fn every_kernel_assembles() -> Result<()> {
     // A dev build's kernels are the slowest to assemble.
-    let majors: &[u32] = if cfg!(debug_assertions) { &[9] } else { &[8, 9] };
+    let usual =
+        if cfg!(debug_assertions) { &[Target::SM_90] } else { &[Target::SM_80, Target::SM_90][..] };
     let mut jobs = Vec::new();
     for variant in ironwarp::__private::all_images().flat_map(|image| image.variants) {
-        for &major in majors.iter().filter(|&&major| variant.target.major <= major) {
-            jobs.extend(
-                [Some(variant.ptx), variant.snug_ptx].into_iter().flatten().map(|ptx| (major, ptx)),
-            );
+        let later = usual.iter().copied().filter(|it| it.includes(variant.target));
+        for target in later.chain(variant.target.is_exact().then_some(variant.target)) {
+            jobs.extend(variant.forms().map(|ptx| (target, ptx)));
         }
     }
     assert!(jobs.len() > 50);
     let jobs = Mutex::new(jobs);
     let work = || {
-        for (major, ptx) in std::iter::from_fn(|| jobs.lock().unwrap().pop()) {
+        for (target, ptx) in std::iter::from_fn(|| jobs.lock().unwrap().pop()) {
             let mut command = Command::new("ptxas");
-            command.args([&format!("-arch=sm_{major}0"), "-c", "-o", "/dev/null", "/dev/stdin"]);
+            command.args([&format!("-arch={target}"), "-c", "-o", "/dev/null", "/dev/stdin"]);
             let mut ptxas = command.stdin(Stdio::piped()).spawn().unwrap();
             ptxas.stdin.take().unwrap().write_all(ptx.as_bytes()).unwrap();
             assert!(ptxas.wait().unwrap().success(), "{ptx}");

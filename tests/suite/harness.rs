@@ -20,6 +20,8 @@ pub(crate) enum Needs {
     Nothing,
     Gpu,
     Simulator,
+    /// A device that runs sm_90a, as the simulator does.
+    Hopper,
     NoDriver,
     Ptxas,
     /// A GPU, or else `ptxas` and `nvlink` for the simulator to assemble with.
@@ -70,6 +72,7 @@ fn is_met(needs: Needs) -> bool {
         Needs::Nothing | Needs::Parent => true,
         Needs::Gpu => gpu.is_none_or(|gpu| !gpu.is_simulated()),
         Needs::Simulator => gpu.is_none_or(|gpu| gpu.is_simulated()),
+        Needs::Hopper => gpu.is_none_or(|gpu| gpu.compute_capability().major == 9),
         Needs::NoDriver => {
             !std::path::Path::new("/proc/driver/nvidia").exists() && is_met(Needs::Simulator)
         }

@@ -6,8 +6,10 @@ mod buffers;
 mod cache;
 mod cache_files;
 mod checks;
+mod clusters;
 mod code;
 mod common;
+mod controls;
 mod copies;
 mod crates;
 mod cuda_std;
@@ -41,7 +43,9 @@ mod shared_memory;
 #[cfg(not(debug_assertions))]
 mod speed;
 mod streams;
+mod tensor;
 mod threads;
+mod views;
 mod warps;
 mod x86;
 
@@ -52,7 +56,9 @@ fn main() -> std::process::ExitCode {
         cache::TESTS,
         cache_files::TESTS,
         checks::TESTS,
+        clusters::TESTS,
         code::TESTS,
+        controls::TESTS,
         copies::TESTS,
         crates::TESTS,
         cuda_std::TESTS,
@@ -85,7 +91,9 @@ fn main() -> std::process::ExitCode {
         #[cfg(not(debug_assertions))]
         speed::TESTS,
         streams::TESTS,
+        tensor::TESTS,
         threads::TESTS,
+        views::TESTS,
         warps::TESTS,
         #[cfg(target_arch = "x86_64")]
         x86::TESTS,

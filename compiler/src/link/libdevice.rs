@@ -9,10 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const SETTING: &str = "IRONWARP_LIBDEVICE";
-
-/// The variables that choose the maths library. A crate is rebuilt when one changes.
-pub const LIBDEVICE_VARIABLES: [&str; 3] = [SETTING, "CUDA_HOME", "CUDA_PATH"];
+pub(crate) const SETTING: &str = "IRONWARP_LIBDEVICE";
 
 const FILE: &str = "libdevice/libdevice.10.bc";
 

@@ -14,9 +14,11 @@ mod sysroot;
 mod x86;
 
 pub(crate) use kernel_crate::KernelCrate;
-pub use libdevice::LIBDEVICE_VARIABLES;
+pub(crate) use libdevice::SETTING as LIBDEVICE_VARIABLE;
 pub(crate) use maths::{is_maths_library, library_used_by, maths_function};
-pub(crate) use replace::{REPORTERS, heap_entry_point, is_called_by_lowering, runtime_symbol};
+pub(crate) use replace::{
+    OUT_OF_BOUNDS, REPORTERS, heap_entry_point, is_called_by_lowering, runtime_symbol,
+};
 
 use crate::{
     error::Result,

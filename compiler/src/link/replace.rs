@@ -11,7 +11,7 @@ const RUNTIME_PREFIX: &str = "ironwarp.runtime.";
 
 /// Each function that the device runtime stands in for, and its name there.
 const FROM_RUNTIME: &[(&str, &str)] = &[
-    ("core::panicking::panic_bounds_check", "panic_bounds_check"),
+    ("core::panicking::panic_bounds_check", OUT_OF_BOUNDS),
     ("core::panicking::panic_fmt", "panic_fmt"),
     ("core::panicking::panic_nounwind_fmt", "panic_nounwind_fmt"),
     ("core::panicking::panic_misaligned_pointer_dereference", "misaligned_pointer"),
@@ -50,6 +50,8 @@ const HALF_METHODS: [(&str, &str); 6] = [
     (" as core::ops::arith::Mul::mul", "mul"),
     (" as core::ops::arith::Div::div", "div"),
 ];
+
+pub(crate) const OUT_OF_BOUNDS: &str = "panic_bounds_check";
 
 /// The bulk of each panic and print. They stay out of line until the optimiser has counted them.
 pub(crate) const REPORTERS: [&str; 3] = ["report", "append", "put_text"];

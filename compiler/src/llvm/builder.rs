@@ -1,11 +1,14 @@
 //! Inserts instructions.
 
-use super::{Function, Instruction, Module, Ordering, Type, Value, ffi, instruction::device_scope};
+use super::{
+    Comparison, Function, Instruction, Module, Operator, Ordering, Type, Value, ffi,
+    instruction::device_scope,
+};
 
-const UNNAMED: ffi::Text = c"".as_ptr();
+pub(super) const UNNAMED: ffi::Text = c"".as_ptr();
 
 pub(crate) struct Builder<'m> {
-    raw: ffi::Builder,
+    pub(super) raw: ffi::Builder,
     module: &'m Module<'m>,
 }
 
@@ -27,7 +30,19 @@ impl<'m> Builder<'m> {
         Self::before(instruction.next().expect("a block ends in a terminator"))
     }
 
-    fn built(&self, raw: ffi::Value) -> Instruction<'m> {
+    /// Inserts at the end of a block.
+    pub(crate) fn at_end(block: Value<'m>) -> Self {
+        let module = block.module();
+        // SAFETY: the context and the block are live.
+        let raw = unsafe {
+            let raw = ffi::CreateBuilderInContext(module.context.raw);
+            ffi::PositionBuilderAtEnd(raw, block.as_block());
+            raw
+        };
+        Self { raw, module }
+    }
+
+    pub(super) fn built(&self, raw: ffi::Value) -> Instruction<'m> {
         Value::new(self.module, raw).as_instruction().expect("these operations do not fold")
     }
 
@@ -40,12 +55,88 @@ impl<'m> Builder<'m> {
         }
     }
 
+    /// Inserts a copy of an instruction with other operands, and none of the original's promises.
+    pub(crate) fn copy(
+        &self,
+        original: Instruction<'m>,
+        operand: impl Fn(Value<'m>) -> Value<'m>,
+    ) -> Instruction<'m> {
+        // SAFETY: both are live, and the copy is put in a block at once.
+        let copy = self.built(unsafe {
+            let copy = ffi::InstructionClone(original.raw);
+            ffi::InsertIntoBuilder(self.raw, copy);
+            copy
+        });
+        original.operands().enumerate().for_each(|(at, it)| copy.set_operand(at, operand(it)));
+        copy.forget_promises();
+        copy
+    }
+
+    /// The operator must be one with two operands.
+    pub(crate) fn operate(&self, operator: Operator, a: Value<'m>, b: Value<'m>) -> Value<'m> {
+        assert!(operator as i32 <= Operator::Xor as i32, "{operator:?} is not binary");
+        // SAFETY: the builder and the values are live.
+        a.sibling(unsafe { ffi::BuildBinOp(self.raw, operator as i32, a.raw, b.raw, UNNAMED) })
+    }
+
+    pub(crate) fn compare(&self, comparison: Comparison, a: Value<'m>, b: Value<'m>) -> Value<'m> {
+        // SAFETY: the builder and the values are live.
+        a.sibling(unsafe { ffi::BuildICmp(self.raw, comparison as i32, a.raw, b.raw, UNNAMED) })
+    }
+
+    /// Whether a condition has this outcome.
+    pub(crate) fn outcome(&self, condition: Value<'m>, outcome: bool) -> Value<'m> {
+        if outcome {
+            condition
+        } else {
+            self.operate(Operator::Xor, condition, self.module.const_int(condition.ty(), 1))
+        }
+    }
+
+    pub(crate) fn select(&self, condition: Value<'m>, a: Value<'m>, b: Value<'m>) -> Value<'m> {
+        // SAFETY: the builder and the values are live.
+        a.sibling(unsafe { ffi::BuildSelect(self.raw, condition.raw, a.raw, b.raw, UNNAMED) })
+    }
+
+    /// Truncates an integer, or extends it with zeros.
+    pub(crate) fn resize(&self, value: Value<'m>, to: Type<'m>) -> Value<'m> {
+        // SAFETY: the builder, the value and the type are live.
+        value.sibling(unsafe { ffi::BuildIntCast2(self.raw, value.raw, to.raw, 0, UNNAMED) })
+    }
+
     pub(crate) fn call(&self, callee: Function<'m>, arguments: &[Value<'m>]) -> Instruction<'m> {
         let arguments: Vec<_> = arguments.iter().map(|argument| argument.raw).collect();
         let (start, count) = (arguments.as_ptr(), arguments.len() as u32);
         // SAFETY: the builder and the values are live.
         self.built(unsafe {
             ffi::BuildCall2(self.raw, callee.value_type().raw, callee.raw, start, count, UNNAMED)
+        })
+    }
+
+    /// Inline assembly with one input, which stays where it is put.
+    pub(crate) fn assembly(
+        &self,
+        text: &str,
+        constraints: &str,
+        result: Type<'m>,
+        input: Value<'m>,
+    ) -> Value<'m> {
+        let signature = result.returned_by(&[input.ty()]).raw;
+        // SAFETY: the builder, the type and the value are live, and the lengths are the strings'.
+        input.sibling(unsafe {
+            let (start, rules) = (text.as_ptr(), constraints.as_ptr());
+            let callee = ffi::GetInlineAsm(
+                signature,
+                start,
+                text.len(),
+                rules,
+                constraints.len(),
+                1,
+                0,
+                0,
+                0,
+            );
+            ffi::BuildCall2(self.raw, signature, callee, &input.raw, 1, UNNAMED)
         })
     }
 

@@ -156,6 +156,10 @@ api! {
     fn ConstInt(of: Type, value: u64, sign_extend: Bool) -> Value;
     fn ConstIntGetZExtValue(constant: Value) -> u64;
     fn ConstAddrSpaceCast(constant: Value, to: Type) -> Value;
+    fn GetInlineAsm(
+        signature: Type, text: *const u8, len: usize, constraints: *const u8, constraints_len: usize,
+        has_effects: Bool, aligns_stack: Bool, dialect: c_int, can_throw: Bool
+    ) -> Value;
     fn GetInlineAsmAsmString(assembly: Value, len: *mut usize) -> *const u8;
     fn GetRawDataValues(constant: Value, len: *mut usize) -> *const u8;
 
@@ -181,6 +185,9 @@ api! {
     fn GetFirstBasicBlock(function: Value) -> Block;
     fn GetNextBasicBlock(block: Block) -> Block;
     fn BasicBlockAsValue(block: Block) -> Value;
+    fn ValueIsBasicBlock(value: Value) -> Bool;
+    fn ValueAsBasicBlock(value: Value) -> Block;
+    fn InsertBasicBlockInContext(context: Context, next: Block, name: Text) -> Block;
     fn GetBasicBlockParent(block: Block) -> Value;
     fn GetEnumAttributeKindForName(name: *const u8, len: usize) -> c_uint;
     fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
@@ -207,6 +214,18 @@ api! {
     fn GetNumSuccessors(terminator: Value) -> c_uint;
     fn GetSuccessor(terminator: Value, index: c_uint) -> Block;
     fn IsATerminatorInst(instruction: Value) -> Value;
+    fn SetSuccessor(terminator: Value, index: c_uint, block: Block);
+    fn GetIncomingBlock(phi: Value, index: c_uint) -> Block;
+    fn AddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: c_uint);
+    fn GetICmpPredicate(comparison: Value) -> c_int;
+    fn SetICmpSameSign(comparison: Value, flag: Bool);
+    fn GetNUW(instruction: Value) -> Bool;
+    fn SetNUW(instruction: Value, flag: Bool);
+    fn SetNSW(instruction: Value, flag: Bool);
+    fn SetExact(instruction: Value, flag: Bool);
+    fn SetNNeg(instruction: Value, flag: Bool);
+    fn SetIsDisjoint(instruction: Value, flag: Bool);
+    fn GEPSetNoWrapFlags(offset: Value, flags: c_uint);
     fn GetVolatile(instruction: Value) -> Bool;
     fn IsAtomic(instruction: Value) -> Bool;
     fn IsAtomicSingleThread(instruction: Value) -> Bool;
@@ -229,6 +248,14 @@ api! {
     fn BuildGEP2(
         builder: Builder, of: Type, base: Value, indices: *const Value, count: c_uint, name: Text
     ) -> Value;
+    fn BuildBinOp(builder: Builder, operator: c_int, a: Value, b: Value, name: Text) -> Value;
+    fn BuildICmp(builder: Builder, comparison: c_int, a: Value, b: Value, name: Text) -> Value;
+    fn BuildSelect(builder: Builder, condition: Value, a: Value, b: Value, name: Text) -> Value;
+    fn BuildIntCast2(builder: Builder, value: Value, to: Type, signed: Bool, name: Text) -> Value;
+    fn BuildPhi(builder: Builder, of: Type, name: Text) -> Value;
+    fn BuildBr(builder: Builder, to: Block) -> Value;
+    fn BuildCondBr(builder: Builder, condition: Value, then: Block, otherwise: Block) -> Value;
+    fn BuildUnreachable(builder: Builder) -> Value;
     fn BuildFreeze(builder: Builder, value: Value, name: Text) -> Value;
     fn BuildLoad2(builder: Builder, of: Type, address: Value, name: Text) -> Value;
     fn BuildStore(builder: Builder, value: Value, address: Value) -> Value;

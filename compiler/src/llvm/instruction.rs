@@ -124,14 +124,19 @@ impl<'m> Instruction<'m> {
         unsafe { ffi::GetAlignment(self.raw) }
     }
 
-    /// The bytes that it adds, if it is a `getelementptr` with one constant index.
-    pub(crate) fn constant_offset(self) -> Option<usize> {
-        let [base, index] = self.operands().collect::<Vec<_>>()[..] else { return None };
+    /// What its first index counts, in bytes, if it is a `getelementptr`.
+    pub(crate) fn element_bytes(self) -> Option<usize> {
         let is_pointer =
-            self.opcode() == Opcode::Offset && base.ty() == self.module.context.pointer();
+            self.opcode() == Opcode::Offset && self.ty() == self.module.context.pointer();
         // SAFETY: it is a `getelementptr`.
         let element = is_pointer.then(|| unsafe { ffi::GetGEPSourceElementType(self.raw) })?;
-        self.module.undefined(Type::new(element)).size().checked_mul(index.as_int()? as usize)
+        Some(self.module.undefined(Type::new(element)).size())
+    }
+
+    /// The bytes that it adds, if it is a `getelementptr` with one constant index.
+    pub(crate) fn constant_offset(self) -> Option<usize> {
+        let [_, index] = self.operands().collect::<Vec<_>>()[..] else { return None };
+        self.element_bytes()?.checked_mul(index.as_int()? as usize)
     }
 
     /// Defines a function in `module` that takes this instruction's operands, and does what it does.
@@ -227,17 +232,6 @@ impl<'m> Instruction<'m> {
         }
     }
 
-    /// The blocks that it may go to.
-    pub(crate) fn successors(self) -> Vec<Value<'m>> {
-        // SAFETY: only a terminator is asked, and the indices are in range.
-        unsafe {
-            let is_terminator = !ffi::IsATerminatorInst(self.raw).0.is_null();
-            (0..if is_terminator { ffi::GetNumSuccessors(self.raw) } else { 0 })
-                .map(|at| self.sibling(ffi::BasicBlockAsValue(ffi::GetSuccessor(self.raw, at))))
-                .collect()
-        }
-    }
-
     /// Its block, as a branch names it.
     pub(crate) fn block(self) -> Value<'m> {
         // SAFETY: every instruction that we can name is in a block.
@@ -263,8 +257,13 @@ impl<'m> Instruction<'m> {
             && unsafe { ffi::IsAtomic(self.raw) == 0 && ffi::GetVolatile(self.raw) == 0 }
     }
 
-    fn loop_hints_kind(self) -> u32 {
-        let name = "llvm.loop";
+    /// Whether it only tells the optimiser something.
+    pub(crate) fn is_hint(self) -> bool {
+        let name = self.callee().map(Value::name).unwrap_or_default();
+        name == "llvm.assume" || name == "llvm.experimental.noalias.scope.decl"
+    }
+
+    pub(super) fn metadata_kind(self, name: &str) -> u32 {
         // SAFETY: the context is live, and LLVM reads `len` bytes.
         unsafe {
             ffi::GetMDKindIDInContext(self.module.context.raw, name.as_ptr(), name.len() as u32)
@@ -273,7 +272,7 @@ impl<'m> Instruction<'m> {
 
     pub(crate) fn has_loop_hints(self) -> bool {
         // SAFETY: it is an instruction.
-        !unsafe { ffi::GetMetadata(self.raw, self.loop_hints_kind()) }.0.is_null()
+        !unsafe { ffi::GetMetadata(self.raw, self.metadata_kind("llvm.loop")) }.0.is_null()
     }
 
     /// Asks for the loop that these branches repeat to be unrolled: in full, if there is no factor.
@@ -297,7 +296,7 @@ impl<'m> Instruction<'m> {
             for latch in latches {
                 ffi::SetMetadata(
                     latch.raw,
-                    latch.loop_hints_kind(),
+                    latch.metadata_kind("llvm.loop"),
                     ffi::MetadataAsValue(context, hints),
                 );
             }

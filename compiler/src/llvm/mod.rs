@@ -4,10 +4,12 @@
 //! values takes `&mut Module`, so none dangles. That IR is well formed is checked by
 //! [`Module::verify`], not by these types.
 
+mod arithmetic;
 mod builder;
 mod context;
 mod debug;
 mod ffi;
+mod flow;
 mod global;
 mod instruction;
 mod machine;
@@ -15,6 +17,7 @@ mod module;
 mod types;
 mod value;
 
+pub(crate) use arithmetic::{Comparison, Operator};
 pub(crate) use builder::Builder;
 pub(crate) use context::Context;
 pub(crate) use debug::{DebugType, Frame, TypeShape};

@@ -46,6 +46,50 @@ struct Operand {
     is_output: bool,
 }
 
+impl Operand {
+    /// Its registers, in the groups that are loaded and stored as one, each with its type. LLVM leaves an
+    /// array in memory if it has over a thousand accesses, so a long one is moved whole.
+    fn groups(&self) -> impl Iterator<Item = (&[usize], String)> {
+        let each = describe(self.register).0;
+        let len = if self.offsets.len() > 8 { self.offsets.len() } else { 1 };
+        self.offsets
+            .chunks(len)
+            .map(move |it| (it, if len == 1 { each.into() } else { format!("<{len} x {each}>") }))
+    }
+
+    /// Defines `%in` and its offset for each register.
+    fn load(&self, body: &mut String) {
+        for (group, ty) in self.groups() {
+            let (first, align) = (group[0], describe(self.register).2);
+            _ = writeln!(body, "%at{first} = getelementptr i8, ptr %list, i64 {first}");
+            _ = writeln!(body, "%all{first} = load {ty}, ptr %at{first}, align {align}");
+            for (at, offset) in group.iter().enumerate() {
+                _ = match group.len() {
+                    1 => writeln!(body, "%in{offset} = bitcast {ty} %all{first} to {ty}"),
+                    _ => writeln!(body, "%in{offset} = extractelement {ty} %all{first}, i32 {at}"),
+                };
+            }
+        }
+    }
+
+    /// Stores `%out` and its offset for each register that is written.
+    fn store(&self, body: &mut String) {
+        let (each, _, align) = describe(self.register);
+        for (group, ty) in self.groups().filter(|_| self.is_output) {
+            let mut whole =
+                if group.len() == 1 { format!("%out{}", group[0]) } else { "poison".into() };
+            for (at, offset) in group.iter().enumerate().filter(|_| group.len() > 1) {
+                _ = writeln!(
+                    body,
+                    "%new{offset} = insertelement {ty} {whole}, {each} %out{offset}, i32 {at}"
+                );
+                whole = format!("%new{offset}");
+            }
+            _ = writeln!(body, "store {ty} {whole}, ptr %at{}, align {align}", group[0]);
+        }
+    }
+}
+
 /// Its type in IR, its constraint and its size.
 fn describe(register: Register) -> (&'static str, char, usize) {
     match register {
@@ -140,16 +184,13 @@ impl Assembly {
 
         let mut body = String::new();
         let (mut arguments, mut results, mut constraints) = (Vec::new(), Vec::new(), Vec::new());
-        for (offset, _) in self.registers(|_| true) {
-            _ = writeln!(body, "%at{offset} = getelementptr i8, ptr %list, i64 {offset}");
-        }
+        self.operands.iter().for_each(|operand| operand.load(&mut body));
         for (ty, constraint, _) in outputs.iter().map(|it| describe(it.1)) {
             results.push(ty);
             constraints.push(format!("=&{constraint}"));
         }
         for &(offset, register) in &inputs {
             let (ty, constraint, _) = describe(register);
-            _ = writeln!(body, "%in{offset} = load {ty}, ptr %at{offset}");
             arguments.push(format!("{ty} %in{offset}"));
             let is_tied = number(offset) < outputs.len();
             constraints.push(if is_tied { number(offset).to_string() } else { constraint.into() });
@@ -159,22 +200,20 @@ impl Assembly {
             false => ("sideeffect", "convergent"),
         };
         constraints.extend((!self.is_pure).then(|| "~{memory}".into()));
-        let (binding, result) = match results[..] {
-            [] => ("", "void".to_owned()),
-            [only] => ("%out0 =", only.to_owned()),
-            _ => ("%out =", format!("{{{}}}", results.join(", "))),
+        let (binding, result) = match outputs[..] {
+            [] => (String::new(), "void".to_owned()),
+            [(offset, register)] => (format!("%out{offset} ="), describe(register).0.to_owned()),
+            _ => ("%out =".to_owned(), format!("{{{}}}", results.join(", "))),
         };
         let (constraints, arguments) = (constraints.join(","), arguments.join(", "));
         _ = writeln!(
             body,
             r#"{binding} call {result} asm {effects} "{text}", "{constraints}"({arguments}) nounwind {attributes}"#
         );
-        for (at, (&(offset, _), ty)) in outputs.iter().zip(&results).enumerate() {
-            if results.len() > 1 {
-                _ = writeln!(body, "%out{at} = extractvalue {result} %out, {at}");
-            }
-            _ = writeln!(body, "store {ty} %out{at}, ptr %at{offset}");
+        for (at, (offset, _)) in outputs.iter().enumerate().filter(|_| results.len() > 1) {
+            _ = writeln!(body, "%out{offset} = extractvalue {result} %out, {at}");
         }
+        self.operands.iter().for_each(|operand| operand.store(&mut body));
         format!(
             "define void @{name}(ptr %list) alwaysinline convergent nounwind {{ {body} ret void }}\n"
         )

@@ -76,10 +76,8 @@ fn guard_local_memory(machine: &TargetMachine, module: &mut Module<'_>) -> Resul
 
 /// False if the address is plainly in a buffer, in shared memory or in the hidden argument's memory.
 fn may_be_local(address: Value<'_>) -> bool {
+    let address = address.base();
     match address.as_instruction() {
-        Some(offset) if offset.opcode() == Opcode::Offset => {
-            offset.operand(0).is_none_or(may_be_local)
-        }
         Some(other) => {
             let is_late = |value: Value<'_>| {
                 let callee = value.as_instruction().and_then(Instruction::callee);
@@ -88,7 +86,6 @@ fn may_be_local(address: Value<'_>) -> bool {
             !(is_late(address)
                 || other.opcode() == Opcode::IntToPointer && other.operands().all(is_late))
         }
-        // Only the entry's parameters have this name.
-        None => !address.is_constant() && !address.name().starts_with(super::entry::ADDRESS),
+        None => !address.is_constant() && super::entry::address_number(address).is_none(),
     }
 }

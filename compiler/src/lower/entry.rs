@@ -3,7 +3,7 @@
 use crate::{
     error::Result,
     find::{Kernel, Param},
-    llvm::{Linkage, Module, TargetMachine},
+    llvm::{Linkage, Module, TargetMachine, Value},
 };
 use ironwarp_abi::{Access, LaunchContext, Options, RawArgument};
 use std::{fmt::Write, mem::offset_of};
@@ -22,8 +22,19 @@ pub(crate) fn add(machine: &TargetMachine, module: &mut Module<'_>, kernel: &Ker
     Ok(())
 }
 
-/// Starts the name of each parameter that is a buffer's address.
-pub(super) const ADDRESS: &str = "ironwarp.address";
+/// These start the names of the entry's parameters.
+const ADDRESS: &str = "ironwarp.address";
+const DATA: &str = "ironwarp.data";
+
+/// The number of the kernel's parameter whose address this is.
+pub(crate) fn address_number(value: Value<'_>) -> Option<usize> {
+    value.name().strip_prefix(ADDRESS)?.parse().ok()
+}
+
+/// The number of the kernel's parameter whose data this points to.
+pub(crate) fn data_number(value: Value<'_>) -> Option<usize> {
+    value.name().strip_prefix(DATA)?.parse().ok()
+}
 
 const THREAD: &str = "ironwarp.thread";
 
@@ -54,7 +65,7 @@ fn text(kernel: &Kernel) -> String {
             parameters.push(format!("ptr {promises} align {element_align} {address}"));
         }
         if *size != 0 {
-            data = format!("%data{index}");
+            data = format!("%{DATA}{index}");
             // The copy engine must find a tensor map among the parameters, not in a thread's copy.
             let in_place =
                 if *access == Access::Mapped { r#"readonly "nvvm.grid_constant""# } else { "" };

@@ -15,12 +15,13 @@ pub(crate) enum Form {
 }
 
 /// Whether a kernel with this general form should have a snug one. The two are linked together, so
-/// they must export nothing but their entries.
-pub(crate) fn deserves_snug(kernel: &Kernel, general: &Code) -> bool {
+/// they must export nothing but their entries. Code for an exact target is not linked.
+pub(crate) fn deserves_snug(kernel: &Kernel, target: Target, general: &Code) -> bool {
     let Resources { uses_heap, is_cooperative, stack_bytes, prints, .. } = general.resources;
     let is_plain =
         !uses_heap && !is_cooperative && !prints && stack_bytes == 0 && general.foreign.is_empty();
     is_plain
+        && !target.is_exact()
         && general.ptx.len() <= MAX_PTX_BYTES
         && kernel.params.iter().any(|it| it.access.has_extents())
 }

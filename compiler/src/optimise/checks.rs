@@ -5,7 +5,7 @@
 
 use crate::{
     error::Result,
-    llvm::{Builder, Function, Instruction, Module, Opcode, TargetMachine, Value},
+    llvm::{Builder, Function, Instruction, Module, Opcode, Operator, TargetMachine, Value},
 };
 use std::collections::{HashMap, HashSet};
 
@@ -20,28 +20,86 @@ pub(super) fn hoist_from_loops(machine: &TargetMachine, module: &mut Module<'_>)
 
 /// Moves loads down through a run of checks, until they stand together after the last.
 pub(super) fn gather_loads(function: Function<'_>) {
-    let mut blocks: HashMap<_, _> =
-        function.blocks().into_iter().map(|it| (it[0].block(), it)).collect();
-    let failing = failing_blocks(&blocks);
-    let passes: HashMap<_, _> = (blocks.iter())
-        .filter_map(|(&block, contents)| Some((block, after_check(*contents.last()?, &failing)?)))
-        .filter(|(_, next)| next.users().len() == 1 && blocks[next][0].opcode() != Opcode::Phi)
-        .collect();
+    let Checks { failing, runs } = Checks::of(function);
     // A panic's message may quote shared memory.
     let reads_shared =
         |it: &Instruction<'_>| it.opcode() == Opcode::Load && is_shared(it.operand(0));
-    let moves_stores = !failing.iter().flat_map(|block| &blocks[block]).any(reads_shared);
-    let continued: HashSet<_> = passes.values().collect();
-    let starts = function.blocks().into_iter().map(|contents| contents[0].block());
-    for mut block in starts.filter(|block| !continued.contains(block)) {
-        while let Some(&next) = passes.get(&block) {
-            let mut moved = movable(&blocks[&block], &failing, moves_stores);
-            let builder = Builder::before(blocks[&next][0]);
-            moved.iter().for_each(|&instruction| builder.take(instruction));
-            moved.extend(&blocks[&next]);
-            blocks.insert(next, moved);
-            block = next;
+    let moves_stores =
+        !failing.iter().flat_map(|block| block.contents()).any(|it| reads_shared(&it));
+    for pair in runs.iter().flat_map(|run| run.windows(2)) {
+        let builder = Builder::before(pair[1].contents()[0]);
+        movable(&pair[0].contents(), &failing, moves_stores)
+            .into_iter()
+            .for_each(|it| builder.take(it));
+    }
+}
+
+/// Makes one branch of each run of checks with only arithmetic between them. If that fails, they are
+/// tried again in turn.
+pub(super) fn merge(function: Function<'_>) {
+    let is_arithmetic = |block: Value<'_>| {
+        block.contents().iter().rev().skip(1).all(|it| it.is_speculatable() || it.is_hint())
+    };
+    for run in Checks::of(function).runs {
+        let mut rest = &run[..];
+        while let [_, later @ .., _] = rest {
+            let checks = 1 + later.iter().take_while(|&&block| is_arithmetic(block)).count();
+            if checks > 1 {
+                merge_run(function, &rest[..=checks]);
+            }
+            rest = &rest[checks..];
         }
+    }
+}
+
+/// Each block but the last ends in a check that passes to the next.
+fn merge_run<'m>(function: Function<'m>, run: &[Value<'m>]) {
+    let (module, [first, .., last_check, after]) = (function.module(), run) else { return };
+    let [merged, never] = [first, after].map(|&next| function.add_block(next));
+    first.entrances().into_iter().for_each(|it| it.redirect(*first, merged));
+    let (builder, mut all_pass) =
+        (Builder::at_end(merged), module.const_int(module.context().int(1), 1));
+    for pair in run.windows(2) {
+        let mut contents = pair[0].contents();
+        let (condition, [then, _]) =
+            contents.pop().and_then(Instruction::as_fork).expect("it is a check");
+        for instruction in contents {
+            if instruction.is_hint() { instruction.retire() } else { builder.take(instruction) }
+        }
+        // It may be poison if an earlier check has failed.
+        let passes = builder.outcome(*builder.freeze(condition), then == pair[1]);
+        all_pass = builder.operate(Operator::And, all_pass, passes);
+    }
+    last_check.contents().last().inspect(|check| check.redirect(*after, never));
+    Builder::at_end(never).unreachable();
+    builder.fork(all_pass, [*after, *first]);
+}
+
+struct Checks<'m> {
+    failing: HashSet<Value<'m>>,
+    /// In each, every block but the last ends in a check, which is the only way to the next.
+    runs: Vec<Vec<Value<'m>>>,
+}
+
+impl<'m> Checks<'m> {
+    fn of(function: Function<'m>) -> Self {
+        let blocks: HashMap<_, _> =
+            function.blocks().into_iter().map(|it| (it[0].block(), it)).collect();
+        let failing = failing_blocks(&blocks);
+        let passes: HashMap<_, _> = (blocks.iter())
+            .filter_map(|(&block, contents)| {
+                Some((block, after_check(*contents.last()?, &failing)?))
+            })
+            .filter(|(_, next)| next.users().len() == 1 && blocks[next][0].opcode() != Opcode::Phi)
+            .collect();
+        let continued: HashSet<_> = passes.values().collect();
+        let starts = function.blocks().into_iter().map(|contents| contents[0].block());
+        let starts =
+            starts.filter(|block| passes.contains_key(block) && !continued.contains(block));
+        let run = |start| {
+            std::iter::successors(Some(start), |block| passes.get(block).copied()).collect()
+        };
+        Self { runs: starts.map(run).collect(), failing }
     }
 }
 
@@ -113,25 +171,13 @@ fn movable<'m>(
         }
         passes_write |= !(instruction.is_arithmetic()
             || instruction.opcode() == Opcode::Branch
-            || is_pure_call(instruction));
+            || instruction.is_speculatable()
+            || instruction.is_hint());
     }
     moved.reverse();
     moved
 }
 
-fn is_pure_call(instruction: Instruction<'_>) -> bool {
-    let name = instruction.callee().map(Value::name).unwrap_or_default();
-    ["llvm.assume", "llvm.nvvm.read.ptx.sreg.", "llvm.umin.", "llvm.umax."]
-        .iter()
-        .any(|it| name.starts_with(it))
-}
-
 fn is_shared(address: Option<Value<'_>>) -> bool {
-    let is_offset = |it: &Value<'_>| {
-        it.as_variable().is_none()
-            && (it.is_constant()
-                || it.as_instruction().is_some_and(|it| it.opcode() == Opcode::Offset))
-    };
-    let base = std::iter::successors(address, |it| it.operand(0).filter(|_| is_offset(it))).last();
-    base.and_then(Value::as_variable).is_some_and(|variable| variable.is_shared())
+    address.and_then(|it| it.base().as_variable()).is_some_and(|variable| variable.is_shared())
 }

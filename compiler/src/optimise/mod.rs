@@ -1,8 +1,13 @@
 //! LLVM's optimiser, and what must happen around it.
 
+mod batch;
+mod bounds;
 mod checks;
 mod copies;
-mod loops;
+mod failures;
+mod flow;
+mod narrow;
+mod selects;
 mod unroll;
 
 use crate::{
@@ -29,7 +34,9 @@ pub(crate) fn simplify(
         let path = symbol::path(&function.name());
         let builds_message =
             ["<core::fmt::rt::", "<core::fmt::Arguments>::"].iter().any(|it| path.starts_with(it));
-        if function.has_attribute("noreturn") || builds_message {
+        if path == link::runtime_symbol(link::OUT_OF_BOUNDS) {
+            function.set_inlining(false);
+        } else if function.has_attribute("noreturn") || builds_message {
             function.set_inlining(true);
         } else if is_bulky_library_code(function, &path) {
             function.set_inlining(false);
@@ -47,16 +54,6 @@ fn is_bulky_library_code(function: Function<'_>, path: &str) -> bool {
     !is_ours
         && modules.iter().any(|module| path.contains(module))
         && function.instructions().len() > 20
-}
-
-/// A call costs the kernel registers, but many copies cost seconds in the driver.
-fn inline_reporters_if_few(module: &Module<'_>) {
-    const MAX_COPIES: usize = 48;
-    let reporters = link::REPORTERS.map(|name| module.function(&link::runtime_symbol(name)));
-    let reporters = reporters.into_iter().flatten();
-    if reporters.clone().flat_map(Function::calls).count() <= MAX_COPIES {
-        reporters.for_each(|function| function.set_inlining(true));
-    }
 }
 
 /// For a GPU, LLVM never threads jumps, and so cannot see the counted loop in an iterator's
@@ -79,20 +76,46 @@ pub(crate) fn propagate(module: &mut Module<'_>) -> Result<()> {
     Ok(())
 }
 
+/// LLVM's own pipeline, and then the unrolling that it leaves undone.
 pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
-    inline_reporters_if_few(module);
-    unroll::mark_as_asked(module);
+    failures::inline_reporters_if_few(module);
+    let was_asked = unroll::mark_as_asked(module);
+    module.functions().for_each(narrow::widen_strides);
     machine.run(module, "default<O3>")?;
     copies::expand(module);
     checks::hoist_from_loops(machine, module)?;
     let tidy = "instcombine<no-verify-fixpoint>,simplifycfg,infer-alignment";
-    if unroll::mark_over_arrays(module) {
+    if unroll::mark_in_full(module, was_asked) {
         machine.run(module, &format!("function(loop(loop-unroll-full),sroa,early-cse,{tidy})"))?;
     }
     if unroll::mark_loading(module) {
         machine.run(module, &format!("function(loop-unroll<O3>,{tidy})"))?;
     }
+    Ok(())
+}
+
+/// Our own passes. LLVM would undo some of them, so it only sweeps up between them.
+pub(crate) fn tune(
+    machine: &TargetMachine,
+    module: &mut Module<'_>,
+    kernel: &Kernel,
+) -> Result<()> {
+    let on = |name| std::env::var_os(name).is_none();
+    module.functions().for_each(selects::rejoin);
+    machine.run(module, "function(dce)")?;
+    if on("K_NARROW") {
+        module.function(&kernel.symbol).into_iter().for_each(narrow::narrow);
+    }
+    machine.run(module, "function(instsimplify,early-cse,adce,loop-simplify,lcssa)")?;
+    if on("K_BATCH") {
+        module.function(&kernel.symbol).inspect(|&entry| batch::batch(entry, kernel));
+    }
+    machine.run(module, "function(instsimplify,dce)")?;
     module.functions().for_each(checks::gather_loads);
+    if on("K_MERGE") {
+        module.functions().for_each(checks::merge);
+    }
+    failures::funnel(machine, module)?;
     hide_sign_flips(module);
     Ok(())
 }

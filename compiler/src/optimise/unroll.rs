@@ -1,22 +1,26 @@
 //! Unrolls loops, as `nvcc` does.
 
-use super::loops;
-use crate::llvm::{Instruction, Module, Opcode, Value};
-use std::iter;
+use super::flow;
+use crate::llvm::{Instruction, Module, Opcode, Operator, Value};
 
 /// The most instructions that a loop may have, for each factor.
 const FACTORS: [(usize, u32); 2] = [(16, 8), (64, 4)];
 
+/// The most instructions that a short loop has once it is unrolled.
+const MAX_UNROLLED: u64 = 512;
+
 /// A larger array would not fit in registers anyway.
 const MAX_ARRAY_BYTES: usize = 512;
 
-/// Marks the loops in which the kernel has called `hint::unroll`.
-pub(super) fn mark_as_asked(module: &Module<'_>) {
+/// Marks the loops in which the kernel has called `hint::unroll`. Tells whether any has a factor.
+pub(super) fn mark_as_asked(module: &Module<'_>) -> bool {
+    let mut limits_any = false;
     for request in module.function("ironwarp.late.unroll").into_iter().flat_map(|it| it.calls()) {
-        let loops = loops::of(request.function());
+        let loops = flow::loops(request.function());
         if let Some(innermost) = loops.iter().find(|it| it.blocks.contains(&request.block()))
             && let Some(times) = request.operand(0).and_then(Value::as_int)
         {
+            limits_any |= times != 0;
             Instruction::request_unrolling(
                 &innermost.latches,
                 (times != 0).then_some(times as u32),
@@ -24,38 +28,55 @@ pub(super) fn mark_as_asked(module: &Module<'_>) {
         }
         request.retire();
     }
+    limits_any
 }
 
-/// Marks the loops that index a small local array, which is in memory until every index is a constant.
-/// LLVM ignores the mark unless it knows their count. Tells whether there were any.
-pub(super) fn mark_over_arrays(module: &Module<'_>) -> bool {
+/// How often a loop runs, if it counts between constants.
+fn turns(latch: Instruction<'_>) -> Option<u64> {
+    let (_, [next, limit]) = latch.as_fork()?.0.as_comparison()?;
+    let [counter, step] = next.sides(Operator::Add)?;
+    let counter = counter.as_instruction().filter(|it| it.opcode() == Opcode::Phi)?;
+    let first = counter.operands().find_map(Value::as_int)?;
+    limit.as_int()?.checked_sub(first)?.checked_div(step.as_int()?)
+}
+
+/// Marks short loops, and those that index a small local array, which is in memory until every index is
+/// a constant. LLVM ignores the mark unless it knows their count. Tells whether there were any.
+pub(super) fn mark_in_full(module: &Module<'_>, was_asked: bool) -> bool {
     let is_small =
         |it: Instruction<'_>| it.allocated_bytes().is_some_and(|bytes| bytes <= MAX_ARRAY_BYTES);
     let indexes_array = |instruction: &Instruction<'_>| {
-        let is_offset = |it: &Instruction<'_>| it.opcode() == Opcode::Offset;
-        let mut bases = iter::successors(Some(*instruction), |it| {
-            it.operand(0).filter(|_| is_offset(it))?.as_instruction()
-        });
-        is_offset(instruction) && bases.any(is_small)
+        instruction.opcode() == Opcode::Offset
+            && instruction.base().as_instruction().is_some_and(is_small)
     };
-    mark(module, None, |block| block.iter().any(indexes_array))
+    mark(module, None, |latch, block| {
+        let is_short =
+            turns(latch).is_some_and(|it| it.saturating_mul(block.len() as u64) <= MAX_UNROLLED);
+        // LLVM marks a loop that it has partly unrolled as it does one that was asked to stay so.
+        is_short && !was_asked || !latch.has_loop_hints() && block.iter().any(indexes_array)
+    })
+}
+
+pub(super) fn is_cheap(instruction: &Instruction<'_>) -> bool {
+    let callee = instruction.callee().map(Value::as_function);
+    callee.is_none_or(|f| f.is_some_and(|f| f.is_intrinsic() && !f.has_attribute("convergent")))
 }
 
 /// Marks small loops that load. LLVM declines when the count takes a few instructions to work out,
 /// which is so for every slice iterator, but a GPU thread gains much from several loads in flight.
 pub(super) fn mark_loading(module: &Module<'_>) -> bool {
-    let is_cheap = |instruction: &Instruction<'_>| {
-        let callee = instruction.callee().map(Value::as_function);
-        callee.is_none_or(|f| f.is_some_and(|f| f.is_intrinsic() && !f.has_attribute("convergent")))
-    };
     let loads = |it: &Instruction<'_>| it.opcode() == Opcode::Load && it.is_plain_access();
-    let steps =
-        |it: Value<'_>| it.as_instruction().is_some_and(|step| step.opcode() == Opcode::Offset);
+    let steps = |it: Value<'_>| {
+        it.as_instruction().is_some_and(|step| {
+            step.opcode() == Opcode::Offset
+                && (std::env::var_os("K_DIV").is_some() || step.operands().any(Value::is_constant))
+        })
+    };
     let mark_up_to = |(most, factor)| {
-        mark(module, Some(factor), |block| {
-            let condition = block.last().and_then(|latch| latch.operand(0));
-            let is_counted = condition.is_some_and(|it| it.operands().any(steps));
+        mark(module, Some(factor), |latch, block| {
+            let is_counted = latch.operand(0).is_some_and(|it| it.operands().any(steps));
             block.len() <= most
+                && !latch.has_loop_hints()
                 && is_counted
                 && block.iter().any(loads)
                 && block.iter().all(is_cheap)
@@ -68,12 +89,12 @@ pub(super) fn mark_loading(module: &Module<'_>) -> bool {
 fn mark(
     module: &Module<'_>,
     factor: Option<u32>,
-    is_wanted: impl Fn(&[Instruction<'_>]) -> bool,
+    is_wanted: impl Fn(Instruction<'_>, &[Instruction<'_>]) -> bool,
 ) -> bool {
     let blocks = module.functions().flat_map(|function| function.blocks());
     let latch = |block: Vec<_>| {
         let latch: Instruction<'_> = *block.last()?;
-        (latch.repeats_its_block() && !latch.has_loop_hints() && is_wanted(&block)).then_some(latch)
+        (latch.repeats_its_block() && is_wanted(latch, &block)).then_some(latch)
     };
     let latches: Vec<_> = blocks.filter_map(latch).collect();
     latches.iter().for_each(|latch| Instruction::request_unrolling(&[*latch], factor));

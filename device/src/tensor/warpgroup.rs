@@ -6,7 +6,7 @@ use super::{
     warp::{pair_at, require_whole_warp},
 };
 use crate::{
-    gpu::on_gpu,
+    gpu::{self, on_gpu},
     hint,
     ptx::{Operand, ptx},
     strided::check_bounds,
@@ -34,10 +34,17 @@ impl<const N: usize> Operand for Sums<N> {
 /// Tells the instruction where a swizzled factor is. A factor that it must transpose spans panels.
 #[inline(always)]
 fn descriptor(address: u32, panel_bytes: usize) -> u64 {
-    const SWIZZLED: u64 = 1 << 62;
-    let field = |bytes: usize, place: u32| (bytes as u64 % (1 << 18) / 16).wrapping_shl(place);
-    let strides = field(panel_bytes, 16) | field(const { SWIZZLE_ROWS * PANEL_BYTES }, 32);
-    SWIZZLED | strides | field(address as usize, 0)
+    const SWIZZLED: u32 = 1 << 30;
+    let high = const { SWIZZLED | (SWIZZLE_ROWS * PANEL_BYTES / 16) as u32 };
+    let low = (panel_bytes as u32 / 16).wrapping_shl(16) | (address % (1 << 18) / 16);
+    u64::from(high).wrapping_shl(32) | u64::from(low)
+}
+
+/// The assembler would add this wait before each way to end, and serialise every product to do so.
+#[inline]
+extern "C" fn drain() {
+    // SAFETY: it only waits.
+    unsafe { ptx!("wgmma.wait_group.sync.aligned 0;", options(sm_90a)) }
 }
 
 /// 64 rows of `N` sums that a warpgroup adds products to. `N` is a multiple of 8, up to 256.
@@ -58,7 +65,8 @@ impl<const N: usize> Product<N> {
             "a product needs a whole warpgroup of 128 threads"
         );
         require_whole_warp();
-        Self(Sums([0.0; N]))
+        // An array expression would be a loop, which keeps the sums in memory.
+        Self(Sums(bytemuck::Zeroable::zeroed()))
     }
 
     /// Starts to add the product of `b` and the 64 rows of `a` from `first_row`. The tiles must stay as
@@ -116,6 +124,7 @@ impl<const N: usize> Product<N> {
                 |k, col| b[in_b(k, col)].get().widen(),
             );
         }
+        gpu::at_end(drain);
         fence_proxy();
         // SAFETY: both factors lie within their tiles. The sums pass through the fence, so that no
         // write to them comes after it, and are read only after a wait.

@@ -91,6 +91,13 @@ impl Gpu {
         };
         let Some(assembler) = backend.assembler() else { return Ok((load(&[])?, Outcome::Unused)) };
         let foreign = self.foreign_code(image?)?;
+        // In code that is assembled for linking, any division is a call, which serialises every `wgmma`.
+        // The driver keeps whole programs in a cache of its own. If it refuses this, the linker says why.
+        if let Some(whole) = variant.filter(|it| it.target.is_exact() && foreign.is_empty())
+            && let Ok(function) = load(&[whole.ptx.as_bytes(), &[0]].concat())
+        {
+            return Ok((function, Outcome::Unused));
+        }
         let forms = variant.into_iter().flat_map(Variant::forms);
         let ours = forms.map(|ptx| Input::ptx(record.name, ptx)).collect();
         let (what, cap) = (format!("kernel `{}`", record.name), self.register_cap(record.options));

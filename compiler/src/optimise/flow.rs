@@ -1,0 +1,105 @@
+//! A function's loops and dominators.
+
+use crate::llvm::{Function, Instruction, Value};
+use std::collections::{HashMap, HashSet};
+
+pub(super) struct Loop<'m> {
+    pub(super) header: Value<'m>,
+    pub(super) blocks: HashSet<Value<'m>>,
+    /// The branches back to the header.
+    pub(super) latches: Vec<Instruction<'m>>,
+}
+
+/// The blocks that can be reached, each before those that it leads to other than round a loop.
+fn forward_order(function: Function<'_>) -> Vec<Value<'_>> {
+    let ends: Vec<_> = function.blocks().iter().filter_map(|it| it.last().copied()).collect();
+    let mut unseen: HashMap<_, _> =
+        ends.iter().map(|end| (end.block(), end.successors())).collect();
+    let mut path = Vec::from_iter(ends.first().and_then(|end| unseen.remove_entry(&end.block())));
+    let mut order = Vec::new();
+    while let Some((block, rest)) = path.last_mut() {
+        match rest.pop() {
+            Some(next) => path.extend(unseen.remove_entry(&next)),
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+/// Which blocks lie on every path to which others.
+pub(super) struct Dominators<'m> {
+    order: Vec<Value<'m>>,
+    places: HashMap<Value<'m>, usize>,
+    /// The place of each block's nearest dominator, which is before its own.
+    parents: Vec<usize>,
+}
+
+impl<'m> Dominators<'m> {
+    pub(super) fn of(function: Function<'m>) -> Self {
+        let order = forward_order(function);
+        let places: HashMap<_, _> = order.iter().copied().zip(0..).collect();
+        let sources = |block: &Value<'m>| -> Vec<_> {
+            block.entrances().iter().filter_map(|it| places.get(&it.block()).copied()).collect()
+        };
+        let sources: Vec<_> = order.iter().map(sources).collect();
+        let (mut parents, mut is_settled) = (vec![0], false);
+        while !std::mem::replace(&mut is_settled, true) {
+            for (place, sources) in sources.iter().enumerate().skip(1) {
+                let meet = |mut a: usize, mut b: usize| {
+                    while a != b {
+                        (a, b) = (parents[a.max(b)], a.min(b));
+                    }
+                    a
+                };
+                let known = sources.iter().copied().filter(|&it| it < parents.len());
+                let parent = known.reduce(meet).unwrap_or(0);
+                is_settled &= parents.get(place) == Some(&parent);
+                parents.resize(parents.len().max(place + 1), 0);
+                parents[place] = parent;
+            }
+        }
+        Self { order, places, parents }
+    }
+
+    /// Each block that can be reached, after those that dominate it.
+    pub(super) fn order(&self) -> &[Value<'m>] {
+        &self.order
+    }
+
+    /// A block dominates itself. It is false if either cannot be reached.
+    pub(super) fn dominates(&self, above: Value<'m>, below: Value<'m>) -> bool {
+        let (Some(&above), Some(&(mut below))) = (self.places.get(&above), self.places.get(&below))
+        else {
+            return false;
+        };
+        while below > above {
+            below = self.parents[below];
+        }
+        below == above
+    }
+}
+
+/// An inner loop comes before those around it.
+pub(super) fn loops(function: Function<'_>) -> Vec<Loop<'_>> {
+    let dominators = Dominators::of(function);
+    let headed_by = |&header| {
+        let mut latches = Value::entrances(header);
+        latches.retain(|latch| dominators.dominates(header, latch.block()));
+        (!latches.is_empty()).then(|| Loop { header, blocks: [header].into(), latches })
+    };
+    let mut loops: Vec<_> = dominators.order().iter().filter_map(headed_by).collect();
+    for Loop { blocks, latches, .. } in &mut loops {
+        let mut pending: Vec<_> = latches.iter().map(|latch| latch.block()).collect();
+        while let Some(block) = pending.pop() {
+            if blocks.insert(block) {
+                pending.extend(block.entrances().into_iter().map(Instruction::block));
+            }
+        }
+    }
+    loops.sort_by_key(|it| it.blocks.len());
+    loops
+}
