@@ -109,11 +109,12 @@ impl BlockState {
         }
     }
 
+    /// Only a block's first failure is kept, as it may be the cause of the others.
     fn fail(&self, thread: usize, location: Option<SourceLocation>, cause: Cause) {
-        let thread = unflatten(thread as u64, self.launch.geometry.block);
-        let failure = Failure { block: self.block_idx, thread, location, cause };
-        self.has_failed.set(true);
-        self.failure.set(Some(Failure::first_of(self.failure.take(), failure)));
+        if !self.has_failed.replace(true) {
+            let thread = unflatten(thread as u64, self.launch.geometry.block);
+            self.failure.set(Some(Failure { block: self.block_idx, thread, location, cause }));
+        }
     }
 }
 
@@ -254,8 +255,7 @@ impl Block {
     fn abandon_deadlock(&mut self) {
         let stuck =
             self.suspended.iter().enumerate().find_map(|(t, s)| Some((t, s.as_ref()?.wait)));
-        // Threads that wait for one that has failed are not at fault.
-        if let Some((thread, wait)) = stuck.filter(|_| !self.state.has_failed.get()) {
+        if let Some((thread, wait)) = stuck {
             self.state.fail(thread, Some(wait.location.into()), Cause::Deadlock);
         }
         self.release_all(Reply::Abandon);

@@ -5,7 +5,10 @@ mod kernels;
 #[path = "../../examples/matmul/kernel.rs"]
 mod tiled;
 
-use crate::harness::tests;
+#[path = "../../benches/twins/tiles.rs"]
+mod tiles;
+
+use crate::{harness::tests, tensor::gemm};
 use ironwarp::{Result, prelude::*};
 use kernels::*;
 use std::{fs, process::Command};
@@ -13,6 +16,9 @@ use std::{fs, process::Command};
 tests![
     the_benchmark_keeps_its_registers: Ptxas,
     loads_are_not_parted_by_checks,
+    the_benchmark_keeps_its_key_instructions,
+    views_cost_what_pointers_do: Ptxas,
+    gemm_keeps_its_products_in_flight: Ptxas,
     multiplications_and_additions_fuse,
     accesses_are_global_and_wide,
     an_array_that_is_indexed_at_run_time_shows_as_stack: Ptxas,
@@ -24,15 +30,18 @@ fn snug(ptx: Result<&str>) -> &'static str {
     variants.find(|it| it.ptx == *ptx.as_ref().unwrap()).unwrap().snug_ptx.unwrap()
 }
 
-/// Its registers, and its bytes of stack.
-fn resources(ptx: &str) -> [u32; 2] {
+/// What `ptxas` says of it.
+fn report(ptx: &str, options: &[&str]) -> String {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("in.ptx"), ptx).unwrap();
-    let report = Command::new("ptxas")
-        .args(["-v", "-c", "-arch=sm_90", "in.ptx"])
-        .current_dir(&folder)
-        .output();
-    let report = String::from_utf8(report.unwrap().stderr).unwrap();
+    let output =
+        Command::new("ptxas").args(options).args(["-v", "in.ptx"]).current_dir(&folder).output();
+    String::from_utf8(output.unwrap().stderr).unwrap()
+}
+
+/// Its registers, and its bytes of stack.
+fn resources(ptx: &str) -> [u32; 2] {
+    let report = report(ptx, &["-c", "-arch=sm_90"]);
     let entry = report.split("Compiling entry").nth(1).unwrap();
     [" registers", " bytes stack"]
         .map(|unit| entry.split(unit).next().unwrap().rsplit(' ').next().unwrap().parse().unwrap())
@@ -68,6 +77,10 @@ fn the_benchmark_keeps_its_registers() -> Result<()> {
 
 // S1
 fn loads_are_not_parted_by_checks() -> Result<()> {
+    #[kernel]
+    fn stepped(x: &[f32], out: Out<f32>) {
+        out.each().for_each(|(i, out)| *out = x[i..].iter().step_by(thread::count()).sum());
+    }
     let cases = [
         (sum::ptx(), 8),
         (histogram::ptx(), 8),
@@ -78,12 +91,54 @@ fn loads_are_not_parted_by_checks() -> Result<()> {
         (softmax::ptx(), 4),
         (nbody::ptx(), 4),
         (black_scholes::ptx(), 3),
+        (csr_product::ptx(), 4),
+        (stepped::ptx(), 4),
     ];
     for (ptx, least) in cases {
         let ptx = snug(ptx);
         let together = ptx.split("bra").map(|run| run.matches("ld.global.nc").count()).max();
         assert!(together >= Some(least), "{together:?} loads together:\n{ptx}");
     }
+    Ok(())
+}
+
+fn the_benchmark_keeps_its_key_instructions() -> Result<()> {
+    let cases = [
+        (sum::ptx(), "red.global.add.f32", 1..=1),
+        (histogram::ptx(), "red.global.add.u32", 1..=1),
+        (histogram::ptx(), "div.", 0..=0),
+        (tiled::matmul::ptx(), "fma.rn", 32..=32),
+        (mandelbrot::ptx(), "fma.rn", 2..=32),
+        (stencil_2d::ptx(), "setp.lt.u64", 0..=0),
+        (sha256::ptx(), "add.s32", 500..=600),
+    ];
+    for (ptx, instruction, counts) in cases {
+        let ptx = snug(ptx);
+        let count = ptx.matches(instruction).count();
+        assert!(counts.contains(&count), "{count} of {instruction}:\n{ptx}");
+    }
+    Ok(())
+}
+
+// S1
+fn views_cost_what_pointers_do() -> Result<()> {
+    let [safe, raw] = [tiles::on_views::ptx(), tiles::on_pointers::ptx()].map(snug);
+    // The instructions for each multiplication, in the stretch without a branch that has most of those.
+    let cost = |ptx: &str| {
+        let inner = ptx.split("bra").max_by_key(|run| run.matches("fma.rn").count()).unwrap();
+        let inner = inner.rsplit("$L__").next().unwrap();
+        inner.matches(';').count() as f64 / inner.matches("fma.rn").count() as f64
+    };
+    assert!(cost(safe) <= cost(raw) * 1.05, "{} against {}:\n{safe}", cost(safe), cost(raw));
+    assert!(resources(safe)[0] <= resources(raw)[0].next_multiple_of(8) && resources(safe)[1] == 0);
+    Ok(())
+}
+
+fn gemm_keeps_its_products_in_flight() -> Result<()> {
+    let ptx = gemm::multiply::ptx()?;
+    let report = report(ptx, &["-arch=sm_90a"]);
+    assert!(report.contains(" 0 bytes stack frame") && !report.contains("serialized"), "{report}");
+    assert_eq!(ptx.matches("wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16").count(), 4);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! PTX text.
 
-mod widening;
+mod reductions;
 mod wrapping;
 
 use crate::{
@@ -30,14 +30,7 @@ pub(crate) fn emit(
     let last_words =
         format!("ironwarp cannot compile kernel `{}` for a GPU; please report it", kernel.name);
     let ptx = wrapping::spell_out(&machine.emit_ptx(module, last_words)?);
-    let ptx =
-        if std::env::var_os("K_WIDE").is_none() { widening::multiply_wide(&ptx) } else { ptx };
-    Ok(header + &with_version_needed(ptx))
-}
-
-/// The name and the operands of the instructions on a line.
-fn words(line: &str) -> Vec<&str> {
-    line.split([' ', '\t', '\n', ',', ';']).filter(|word| !word.is_empty()).collect()
+    Ok(header + &with_version_needed(reductions::forget_results(&ptx)))
 }
 
 /// Inline PTX may need a later version than its target does.

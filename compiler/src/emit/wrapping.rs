@@ -10,7 +10,8 @@ pub(super) fn spell_out(ptx: &str) -> String {
 }
 
 fn rewrite(line: &str) -> Option<String> {
-    let words = super::words(line);
+    let words: Vec<_> =
+        line.strip_suffix(';')?.split([' ', '\t', ',']).filter(|word| !word.is_empty()).collect();
     let subtract = |to: &str, a: &str, b: &str| {
         format!(
             "{{ .reg .b32 %a, %b; cvt.u32.u16 %a, {a}; cvt.u32.u16 %b, {b}; sub.s32 %a, %a, %b; cvt.u16.u32 {to}, %a; }}"

@@ -145,6 +145,7 @@ declare ptr @ironwarp.late.heap() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.is_snug() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.is_always_flat() memory(none) nounwind willreturn
 declare i32 @ironwarp.late.generation() memory(none) nounwind willreturn
+declare i64 @ironwarp.late.short_product(i64, i64) memory(none) nounwind willreturn
 declare void @ironwarp.late.cooperate() nounwind
 declare void @ironwarp.late.assembly() nounwind
 declare void @ironwarp.late.unroll(i32) memory(inaccessiblemem: readwrite) nomerge nounwind willreturn
@@ -165,6 +166,7 @@ define void @ironwarp.assembly(ptr %template, ptr %list, ptr %operands) { call v
 define void @ironwarp.unroll(i32 %times) { call void @ironwarp.late.unroll(i32 %times)  ret void }
 define void @ironwarp.at_start(ptr %hook) { call void @ironwarp.late.at_start(ptr %hook)  ret void }
 define void @ironwarp.at_end(ptr %hook) { call void @ironwarp.late.at_end(ptr %hook)  ret void }
+define i64 @ironwarp.short_product(i64 %a, i64 %b) { %v = call i64 @ironwarp.late.short_product(i64 %a, i64 %b)  ret i64 %v }
 define void @ironwarp.cooperate() { call void @ironwarp.late.cooperate()  ret void }
 define ptr @ironwarp.stack_floor() { %v = call ptr @ironwarp.late.stack_floor()  ret ptr %v }
 define ptr @ironwarp.static_shared(i64 %low, i64 %high, i64 %size, i64 %align) {

@@ -106,12 +106,6 @@ impl Instruction<'_> {
         }
     }
 
-    /// Whether it is a multiplication that is promised not to wrap.
-    pub(crate) fn never_wraps(self) -> bool {
-        // SAFETY: a multiplication has the flag.
-        self.operator() == Some(Operator::Multiply) && unsafe { ffi::GetNUW(self.raw) != 0 }
-    }
-
     /// Promises that an addition, multiplication or left shift does not wrap.
     pub(crate) fn promise_no_wrap(self) {
         use Operator::*;

@@ -219,7 +219,6 @@ api! {
     fn AddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: c_uint);
     fn GetICmpPredicate(comparison: Value) -> c_int;
     fn SetICmpSameSign(comparison: Value, flag: Bool);
-    fn GetNUW(instruction: Value) -> Bool;
     fn SetNUW(instruction: Value, flag: Bool);
     fn SetNSW(instruction: Value, flag: Bool);
     fn SetExact(instruction: Value, flag: Bool);

@@ -31,9 +31,7 @@ pub(super) fn funnel(machine: &TargetMachine, module: &mut Module<'_>) -> Result
         };
         let calls =
             function.instructions().into_iter().filter(|it| it.callee() == Some(failure.value()));
-        if std::env::var_os("K_FUNNEL").is_none() {
-            join(function, &calls.filter(is_last).collect::<Vec<_>>());
-        }
+        join(function, &calls.filter(is_last).collect::<Vec<_>>());
     }
     failure.set_inlining(module.functions().count() <= MAX_COPIES);
     Ok(machine.run(module, "always-inline,function(instsimplify,dce),globaldce")?)

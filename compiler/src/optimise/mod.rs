@@ -80,7 +80,7 @@ pub(crate) fn propagate(module: &mut Module<'_>) -> Result<()> {
 pub(crate) fn optimise(machine: &TargetMachine, module: &mut Module<'_>) -> Result<()> {
     failures::inline_reporters_if_few(module);
     let was_asked = unroll::mark_as_asked(module);
-    module.functions().for_each(narrow::widen_strides);
+    narrow::choose_products(module);
     machine.run(module, "default<O3>")?;
     copies::expand(module);
     checks::hoist_from_loops(machine, module)?;
@@ -100,21 +100,14 @@ pub(crate) fn tune(
     module: &mut Module<'_>,
     kernel: &Kernel,
 ) -> Result<()> {
-    let on = |name| std::env::var_os(name).is_none();
     module.functions().for_each(selects::rejoin);
     machine.run(module, "function(dce)")?;
-    if on("K_NARROW") {
-        module.function(&kernel.symbol).into_iter().for_each(narrow::narrow);
-    }
+    module.function(&kernel.symbol).into_iter().for_each(narrow::narrow);
     machine.run(module, "function(instsimplify,early-cse,adce,loop-simplify,lcssa)")?;
-    if on("K_BATCH") {
-        module.function(&kernel.symbol).inspect(|&entry| batch::batch(entry, kernel));
-    }
+    module.function(&kernel.symbol).into_iter().for_each(|entry| batch::batch(entry, kernel));
     machine.run(module, "function(instsimplify,dce)")?;
     module.functions().for_each(checks::gather_loads);
-    if on("K_MERGE") {
-        module.functions().for_each(checks::merge);
-    }
+    module.functions().for_each(checks::merge);
     failures::funnel(machine, module)?;
     hide_sign_flips(module);
     Ok(())

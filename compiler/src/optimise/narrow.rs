@@ -1,7 +1,7 @@
 //! Does 64-bit arithmetic in 32 bits where that plainly gives the same, as it takes half the instructions.
 
 use super::bounds::Bounds;
-use crate::llvm::{Builder, Function, Instruction, Opcode, Operator, Value};
+use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Operator, Value};
 use std::collections::HashMap;
 
 pub(super) fn narrow(function: Function<'_>) {
@@ -97,26 +97,18 @@ fn is_extremum(instruction: &Instruction<'_>) -> bool {
     instruction.callee().is_some_and(|it| matches!(&*it.name(), "llvm.umin.i64" | "llvm.umax.i64"))
 }
 
-/// The reverse, for a loop's counter times a stride. LLVM can then step the address instead.
-pub(super) fn widen_strides(function: Function<'_>) {
-    let is_counter = |value: Value<'_>| {
-        let value = value
-            .operand(0)
-            .filter(|_| value.operator() == Some(Operator::Truncate))
-            .unwrap_or(value);
-        value.as_instruction().is_some_and(|it| it.opcode() == Opcode::Phi)
-    };
-    for extension in function.instructions() {
-        if let Some(product) = extension.unextended().as_instruction().filter(|&it| it != extension)
-            && let Some(sides) = product.sides(Operator::Multiply)
-            && product.never_wraps()
-            && sides.into_iter().any(is_counter)
-        {
-            let builder = Builder::before(extension);
-            let [a, b] = sides.map(|side| builder.resize(side, extension.ty()));
-            let wide = builder.operate(Operator::Multiply, a, b);
-            wide.as_instruction().inspect(|it| it.promise_no_wrap());
-            extension.replace_with(wide);
-        }
+/// Gives each product that is known to fit 32 bits its width. One of a loop's counter stays wide, so
+/// that LLVM can step the address instead.
+pub(super) fn choose_products(module: &Module<'_>) {
+    for call in module.function("ironwarp.late.short_product").into_iter().flat_map(Function::calls)
+    {
+        let factors: Vec<_> = call.operands().take(2).collect();
+        let is_counter = factors[0].as_instruction().is_some_and(|it| it.opcode() == Opcode::Phi);
+        let (builder, width) =
+            (Builder::before(call), module.context().int(if is_counter { 64 } else { 32 }));
+        let [a, b] = [0, 1].map(|at| builder.resize(factors[at], width));
+        let product = builder.operate(Operator::Multiply, a, b);
+        product.as_instruction().inspect(|it| it.promise_no_wrap());
+        call.replace_with(builder.resize(product, call.ty()));
     }
 }

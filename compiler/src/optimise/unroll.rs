@@ -68,8 +68,7 @@ pub(super) fn mark_loading(module: &Module<'_>) -> bool {
     let loads = |it: &Instruction<'_>| it.opcode() == Opcode::Load && it.is_plain_access();
     let steps = |it: Value<'_>| {
         it.as_instruction().is_some_and(|step| {
-            step.opcode() == Opcode::Offset
-                && (std::env::var_os("K_DIV").is_some() || step.operands().any(Value::is_constant))
+            step.opcode() == Opcode::Offset && step.operands().any(Value::is_constant)
         })
     };
     let mark_up_to = |(most, factor)| {

@@ -3,6 +3,7 @@
 mod barrier;
 pub mod copy;
 mod engine;
+mod quorum;
 mod tile;
 mod warp;
 mod warpgroup;

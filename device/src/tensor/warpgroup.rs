@@ -2,19 +2,18 @@
 
 use super::{
     Accumulator, Half, Tile, fence_proxy,
+    quorum::{self, WARPS},
     tile::SWIZZLE_ROWS,
     warp::{pair_at, require_whole_warp},
 };
 use crate::{
-    gpu::{self, on_gpu},
+    gpu::on_gpu,
     hint,
     ptx::{Operand, ptx},
     strided::check_bounds,
     thread, warp,
 };
 use ironwarp_abi::PANEL_BYTES;
-
-const WARPS: u32 = 4;
 
 /// The rows of a product, and the columns of the left factor that one instruction takes.
 const ROWS: usize = 64;
@@ -40,17 +39,10 @@ fn descriptor(address: u32, panel_bytes: usize) -> u64 {
     u64::from(high).wrapping_shl(32) | u64::from(low)
 }
 
-/// The assembler would add this wait before each way to end, and serialise every product to do so.
-#[inline]
-extern "C" fn drain() {
-    // SAFETY: it only waits.
-    unsafe { ptx!("wgmma.wait_group.sync.aligned 0;", options(sm_90a)) }
-}
-
 /// 64 rows of `N` sums that a warpgroup adds products to. `N` is a multiple of 8, up to 256.
 ///
 /// A warpgroup is four warps, the first of which is a multiple of four. All of its 128 threads must make
-/// the same calls. If they do not, a GPU may hang or give unspecified sums.
+/// the same calls. If they do not, a GPU may hang; but if a whole warp has ended, the others panic.
 pub struct Product<const N: usize>(Sums<N>);
 
 impl<const N: usize> Product<N> {
@@ -124,7 +116,7 @@ impl<const N: usize> Product<N> {
                 |k, col| b[in_b(k, col)].get().widen(),
             );
         }
-        gpu::at_end(drain);
+        quorum::meet();
         fence_proxy();
         // SAFETY: both factors lie within their tiles. The sums pass through the fence, so that no
         // write to them comes after it, and are read only after a wait.

@@ -1,0 +1,82 @@
+//! A meeting of a warpgroup's warps before each product.
+//!
+//! `wgmma` waits for all four warps, and would wait for ever for one that has ended, as by a panic.
+
+use crate::{gpu, ptx::ptx, shared, warp};
+use ironwarp_abi::MAX_BLOCK_THREADS;
+
+pub(super) const WARPS: u32 = 4;
+
+const BLOCK_WARPS: usize = (MAX_BLOCK_THREADS / warp::SIZE) as usize;
+
+/// In a group's word, once one of its warps has ended. The other bits count arrivals.
+const BROKEN: u32 = 1;
+const ARRIVAL: u32 = 2;
+
+/// For each warp, how many of its lanes have ended, and the word of the group that it starts.
+#[inline(always)]
+fn words(warp: u32) -> *mut [u32; 2] {
+    struct Site;
+    shared::site::<[[u32; 2]; BLOCK_WARPS], Site>().cast::<[u32; 2]>().wrapping_add(warp as usize)
+}
+
+#[inline(always)]
+fn group_word() -> u32 {
+    gpu::shared_address(words(warp::index() & !const { WARPS - 1 }).cast()).wrapping_add(4)
+}
+
+#[inline(always)]
+fn add(address: u32, amount: u32) -> u32 {
+    let before;
+    // SAFETY: it is one of the words.
+    unsafe {
+        ptx!("atom.relaxed.cta.shared.add.u32 {}, [{}], {};", out before, in address, in amount)
+    };
+    before
+}
+
+#[inline]
+extern "C" fn start() {
+    if warp::lane() == 0 {
+        // SAFETY: nothing else has them until the barrier.
+        unsafe { words(warp::index()).write([0; 2]) };
+    }
+    gpu::barrier();
+}
+
+#[inline]
+extern "C" fn end() {
+    // SAFETY: the first only waits. The assembler would add it before each way to end, and serialise
+    // every product to do so. The second is on one of the words.
+    unsafe {
+        ptx!("wgmma.wait_group.sync.aligned 0;", options(sm_90a));
+        if add(gpu::shared_address(words(warp::index()).cast()), 1) == const { warp::SIZE - 1 } {
+            ptx!("red.relaxed.cta.shared.or.b32 [{}], {};", in group_word(), const BROKEN);
+        }
+    }
+}
+
+/// Waits for the other three warps. Either all four pass, or none does: a warp that has ended never
+/// arrives, and one that has arrived cannot end until it has passed.
+#[inline(always)]
+#[track_caller]
+pub(super) fn meet() {
+    gpu::at_start(start);
+    gpu::at_end(end);
+    let present = warp::ballot(true);
+    let (word, speaker) = (group_word(), present.trailing_zeros());
+    let before =
+        warp::shuffle(if warp::lane() == speaker { add(word, ARRIVAL) } else { 0 }, speaker);
+    loop {
+        let now: u32;
+        // SAFETY: it is one of the words.
+        unsafe { ptx!("ld.relaxed.cta.shared.u32 {}, [{}];", out now, in word) };
+        if now ^ before >= const { WARPS * ARRIVAL } {
+            return;
+        }
+        assert!(
+            now & BROKEN == 0,
+            "a product needs a whole warpgroup, and one of its warps has ended"
+        );
+    }
+}
