@@ -80,7 +80,7 @@ pub(crate) fn multiply(
         let mut product = Product::<COLS>::zero();
         for step in 0..steps {
             let stage = turn % STAGES;
-            full[stage].wait(turn / STAGES);
+            product.wait_for(&full[stage], turn / STAGES);
             product.add(&a_tiles[stage], warp / 4 * 64, &b_tiles[stage]);
             product.wait::<1>();
             if step > 0 {

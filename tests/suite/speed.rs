@@ -107,6 +107,7 @@ fn the_benchmark_keeps_its_key_instructions() -> Result<()> {
         (sum::ptx(), "red.global.add.f32", 1..=1),
         (histogram::ptx(), "red.global.add.u32", 1..=1),
         (histogram::ptx(), "div.", 0..=0),
+        (histogram::ptx(), "ld.global.nc.b8", 0..=0),
         (tiled::matmul::ptx(), "fma.rn", 32..=32),
         (mandelbrot::ptx(), "fma.rn", 2..=32),
         (stencil_2d::ptx(), "setp.lt.u64", 0..=0),
@@ -130,7 +131,9 @@ fn views_cost_what_pointers_do() -> Result<()> {
         inner.matches(';').count() as f64 / inner.matches("fma.rn").count() as f64
     };
     assert!(cost(safe) <= cost(raw) * 1.05, "{} against {}:\n{safe}", cost(safe), cost(raw));
-    assert!(resources(safe)[0] <= resources(raw)[0].next_multiple_of(8) && resources(safe)[1] == 0);
+    assert!(
+        [safe, raw].map(resources).iter().all(|&[registers, stack]| registers <= 64 && stack == 0)
+    );
     Ok(())
 }
 

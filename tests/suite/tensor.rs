@@ -185,6 +185,20 @@ fn move_tile<T: Element>(
 }
 
 fn a_panic_ends_the_waits_for_it() -> Result<()> {
+    #[kernel]
+    fn starve(out: &[Slot<f32>]) {
+        let (tile, never) = (shared!(type Tile<f16, 64, 64>), shared!(type LoadBarrier));
+        (thread::index()..64 * 64).step_by(160).for_each(|i| tile[[i / 64, i % 64]].set(f16::ONE));
+        thread::sync_threads();
+        if thread::index() >= 128 {
+            return assert!(out.is_empty(), "no loads");
+        }
+        let mut product = Product::<64>::zero();
+        product.add(tile, 0, tile);
+        product.wait_for(never, 0);
+        out[0].set(product.finish().part(0).each()[0].1);
+    }
+    assert_eq!(fault(launch!(starve[1, 160](&mut [0.0]))).message, "no loads");
     assert_eq!(fault(launch!(hand_over[1, 64](11, 4, &mut [0; 32]))).message, "dropped");
     let (matrix, mut out) = (DeviceBuffer::<u32>::zeroed(4096)?, DeviceBuffer::zeroed(4096)?);
     let blocks = if matrix.gpu().is_simulated() { 2 } else { 100_000 };

@@ -124,11 +124,22 @@ impl<'m, 'k> Plan<'m, 'k> {
             .filter_map(|phi| Some((*phi, phi.incoming_from(self.latch().block())?)))
     }
 
+    /// What an address is an offset from, even if the loop steps it.
+    fn origin(&self, address: Value<'m>) -> Value<'m> {
+        let base = address.base();
+        let is_stepped = self.carried().any(|(phi, next)| phi == base && next.base() == phi);
+        let first = base
+            .as_instruction()
+            .filter(|_| is_stepped)
+            .and_then(|it| it.incoming_from(self.entrance.block()));
+        first.map_or(base, Value::base)
+    }
+
     /// The number of the parameter that it loads from, if nothing writes that.
     fn buffer_of(&self, load: Instruction<'m>) -> Option<usize> {
         let address =
             load.operand(0).filter(|_| load.opcode() == Opcode::Load && load.is_plain_access())?;
-        entry::address_number(address.base())
+        entry::address_number(self.origin(address))
             .filter(|&it| self.kernel.params[it].access == Access::Read)
     }
 
@@ -153,8 +164,9 @@ impl<'m, 'k> Plan<'m, 'k> {
             Fact::all(condition, stays).iter().any(is_its)
         };
         // An element is at least as large as its alignment.
-        let is_element =
-            start == start.base() && load.size() <= stride && stride <= param.element_align;
+        let is_element = entry::address_number(start).is_some()
+            && load.size() <= stride
+            && stride <= param.element_align;
         let is_slice = param.size == size_of::<usize>() && index.ty().int_bits() == Some(64);
         let mut before = self.body.iter().copied().take_while(|&it| it != load);
         before.find(|it| is_element && is_slice && self.exits.get(it).copied().is_some_and(checks))

@@ -6,6 +6,7 @@ mod checks;
 mod copies;
 mod failures;
 mod flow;
+mod loads;
 mod narrow;
 mod selects;
 mod unroll;
@@ -108,6 +109,7 @@ pub(crate) fn tune(
     machine.run(module, "function(instsimplify,dce)")?;
     module.functions().for_each(checks::gather_loads);
     module.functions().for_each(checks::merge);
+    module.functions().for_each(loads::keep_whole);
     failures::funnel(machine, module)?;
     hide_sign_flips(module);
     Ok(())

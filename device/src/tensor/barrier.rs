@@ -81,13 +81,22 @@ impl<const COUNT: u32> Barrier<COUNT> {
                 "it waits for phase {phase} of a barrier that is in phase {current}"
             );
         }
+        if !self.outlast(phase) {
+            gpu::exit();
+        }
+    }
+
+    /// Waits on a GPU, and tells whether the phase ended before a thread of the launch failed.
+    #[inline(always)]
+    pub(super) fn outlast(&self, phase: u32) -> bool {
         let mut tries = 0_u32;
         while !self.has_passed(phase & 1) {
             tries = tries.wrapping_add(1);
             if tries.is_multiple_of(TRIES) && runtime::has_failed() {
-                gpu::exit();
+                return false;
             }
         }
+        true
     }
 
     /// Whether the latest phase to end had this parity. It waits a little for that.

@@ -223,7 +223,7 @@ pub struct Load<'a> {
 /// Declare it as `shared!(type LoadBarrier)`, or in arrays. The first batch is phase 0.
 #[repr(C)]
 pub struct LoadBarrier {
-    barrier: Barrier<1>,
+    pub(super) barrier: Barrier<1>,
     /// The latest batch: its thread's number plus one, and below that its phase's parity.
     latest: UnsafeCell<u32>,
 }

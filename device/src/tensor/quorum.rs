@@ -46,14 +46,18 @@ extern "C" fn start() {
 
 #[inline]
 extern "C" fn end() {
-    // SAFETY: the first only waits. The assembler would add it before each way to end, and serialise
-    // every product to do so. The second is on one of the words.
-    unsafe {
-        ptx!("wgmma.wait_group.sync.aligned 0;", options(sm_90a));
-        if add(gpu::shared_address(words(warp::index()).cast()), 1) == const { warp::SIZE - 1 } {
-            ptx!("red.relaxed.cta.shared.or.b32 [{}], {};", in group_word(), const BROKEN);
-        }
+    if add(gpu::shared_address(words(warp::index()).cast()), 1) == const { warp::SIZE - 1 } {
+        // SAFETY: it is one of the words.
+        unsafe { ptx!("red.relaxed.cta.shared.or.b32 [{}], {};", in group_word(), const BROKEN) };
     }
+}
+
+/// Lets the whole warp end. If a thread can end with a product in flight, the assembler has each product
+/// wait for the last. This cannot be a hook, as it would hang a lane that ends alone.
+#[inline(always)]
+pub(super) fn drain() {
+    // SAFETY: it only waits.
+    unsafe { ptx!("wgmma.wait_group.sync.aligned 0;", options(sm_90a)) }
 }
 
 /// Waits for the other three warps. Either all four pass, or none does: a warp that has ended never
@@ -74,9 +78,9 @@ pub(super) fn meet() {
         if now ^ before >= const { WARPS * ARRIVAL } {
             return;
         }
-        assert!(
-            now & BROKEN == 0,
-            "a product needs a whole warpgroup, and one of its warps has ended"
-        );
+        if now & BROKEN != 0 {
+            drain();
+            panic!("a product needs a whole warpgroup, and one of its warps has ended");
+        }
     }
 }

@@ -1,13 +1,13 @@
 //! `wgmma`: products of whole tiles, which four warps compute together in the background.
 
 use super::{
-    Accumulator, Half, Tile, fence_proxy,
+    Accumulator, Half, LoadBarrier, Tile, fence_proxy,
     quorum::{self, WARPS},
     tile::SWIZZLE_ROWS,
     warp::{pair_at, require_whole_warp},
 };
 use crate::{
-    gpu::on_gpu,
+    gpu::{self, on_gpu},
     hint,
     ptx::{Operand, ptx},
     strided::check_bounds,
@@ -155,6 +155,21 @@ impl<const N: usize> Product<N> {
                 sums[across] += rows[0][k] * b;
                 sums[across + 2] += rows[1][k] * b;
             }
+        }
+    }
+
+    /// [`LoadBarrier::wait`] for the whole warp, which leaves additions in flight.
+    ///
+    /// Any other wait at a barrier, like any check that may panic, is a way for one lane to end. If one
+    /// comes while an addition is in flight, NVIDIA's assembler has each instruction wait for the last.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait_for(&mut self, loads: &LoadBarrier, phase: usize) {
+        if !on_gpu() {
+            loads.wait(phase);
+        } else if !warp::all(loads.barrier.outlast(phase as u32)) {
+            quorum::drain();
+            gpu::exit();
         }
     }
 
