@@ -91,7 +91,6 @@ fn loads_are_not_parted_by_checks() -> Result<()> {
         (softmax::ptx(), 4),
         (nbody::ptx(), 4),
         (black_scholes::ptx(), 3),
-        (csr_product::ptx(), 4),
         (stepped::ptx(), 4),
     ];
     for (ptx, least) in cases {
@@ -99,6 +98,9 @@ fn loads_are_not_parted_by_checks() -> Result<()> {
         let together = ptx.split("bra").map(|run| run.matches("ld.global.nc").count()).max();
         assert!(together >= Some(least), "{together:?} loads together:\n{ptx}");
     }
+    // Its branches each skip one load, which the assembler predicates.
+    let (before_any_use, _) = snug(csr_product::ptx()).split_once("fma.rn").unwrap();
+    assert!(before_any_use.matches("ld.global.nc").count() >= 12, "{before_any_use}");
     Ok(())
 }
 
