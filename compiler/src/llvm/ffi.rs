@@ -1,6 +1,6 @@
 //! The parts of LLVM's C API that we use, found in the library that rustc has already loaded.
 
-#![allow(non_snake_case)]
+#![allow(non_snake_case, clippy::too_many_arguments)]
 
 use std::{
     ffi::{c_char, c_int, c_uint, c_void},

@@ -85,8 +85,8 @@ impl<'m> Instruction<'m> {
     /// A phi's value from each block.
     pub(crate) fn incoming(self) -> Vec<(Value<'m>, Value<'m>)> {
         assert_eq!(self.opcode(), Opcode::Phi);
-        // SAFETY: it is a phi, with a block for each operand.
         let block = |at| {
+            // SAFETY: it is a phi, with a block for each operand.
             self.sibling(unsafe { ffi::BasicBlockAsValue(ffi::GetIncomingBlock(self.raw, at)) })
         };
         (0..).zip(self.operands()).map(|(at, value)| (value, block(at))).collect()
