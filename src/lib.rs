@@ -27,10 +27,11 @@ pub use ironwarp_device::{
 };
 pub use ironwarp_host::{
     Buffer, BufferMut, BufferReader, BufferWriter, CodeError, ComputeCapability, CopyBound, Count,
-    DeviceBuffer, DeviceLimits, Dims, DriverError, Error, Event, FaultKind, Gpu, Gpus, Graph, Grid,
-    IpcError, IpcHandle, IpcMapping, KernelFault, Launch, Limit, Location, ManagedBuffer,
-    MemoryKind, MemoryUsage, PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result, Shaped,
-    ShapedMut, Stream, StreamFuture, Uuid, View, ViewMut, gpu, gpus, simulator, synchronize,
+    DeviceBuffer, DeviceLimits, Dims, DriverError, Error, Event, FaultElement, FaultKind, Gpu,
+    Gpus, Graph, Grid, IpcError, IpcHandle, IpcMapping, KernelFault, Launch, Limit, Location,
+    ManagedBuffer, MemoryKind, MemoryUsage, OtherThread, PinnedBuffer, Pointer, PointerMut,
+    RawIpcHandle, Result, Shaped, ShapedMut, Stream, StreamFuture, Uuid, View, ViewMut, gpu, gpus,
+    sim, simulator, synchronize,
 };
 pub use ironwarp_macros::{enable, foreign, kernel, launch, ptx};
 
@@ -115,6 +116,10 @@ macro_rules! shared {
 #[doc(hidden)]
 pub mod __private {
     pub use ironwarp_abi as abi;
-    pub use ironwarp_device::{foreign, param, ptx, runtime::anchor as runtime_anchor, shared};
+    pub use ironwarp_device::{
+        foreign, param, ptx,
+        runtime::{anchor as runtime_anchor, next_thread},
+        shared,
+    };
     pub use ironwarp_host::expansion::*;
 }

@@ -23,7 +23,9 @@ pub use heap::{
 };
 pub use image::{Image, ImageTable, Resources, TypeBits, Variant};
 pub use message::{FLOAT_MARK, FloatToken, Head, Log, Piece, PieceKind, Scalar, Style};
-pub use record::{Access, Entry, Options, Origin, Param, RECORD_MAGIC, RawArgument, Record};
+pub use record::{
+    Access, Checks, Entry, Options, Origin, Param, RECORD_MAGIC, RawArgument, Record,
+};
 pub use snug::{MAX_SNUG, SNUG_SUFFIX};
 pub use target::{ComputeCapability, Target, Targets};
 pub use tensor_map::{MAP_ALIGN, MAX_MAP_EXTENT, PANEL_BYTES, TensorMap};

@@ -6,7 +6,7 @@ use core::any::TypeId;
 /// Marks a [`Record`] among a crate's constants.
 pub const RECORD_MAGIC: [u8; 16] = *b"ironwarp\0kernel\0";
 
-/// Runs one thread of a kernel, given one [`RawArgument`] for each [`Param`].
+/// Runs a thread of a kernel, given one [`RawArgument`] for each [`Param`]. The simulator may have it run more.
 pub type Entry = unsafe fn(*const RawArgument);
 
 /// Describes one instantiation of a kernel. The compiler reads it from bitcode, field by field.
@@ -30,6 +30,31 @@ pub struct Record {
     pub origin: Origin,
     /// Draws the device runtime into the bitcode of the crate that holds this record.
     pub runtime: fn(),
+    /// When the simulator looks for races in it.
+    pub checks: Checks,
+}
+
+/// When the simulator checks a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Checks {
+    /// It has `check = false`.
+    Never,
+    /// Only if the program or its environment asks.
+    OnRequest,
+    /// Unless they decline.
+    ByDefault,
+}
+
+impl Checks {
+    /// From its `check` option, and whether it is built with debug assertions.
+    pub const fn new(option: Option<bool>, is_debug: bool) -> Self {
+        match (option, is_debug) {
+            (Some(false), _) => Self::Never,
+            (None, false) => Self::OnRequest,
+            _ => Self::ByDefault,
+        }
+    }
 }
 
 /// The arguments of `#[kernel(..)]`.
@@ -111,6 +136,11 @@ impl Access {
     #[inline(always)]
     pub fn has_extents(self) -> bool {
         !matches!(self, Self::Value | Self::Mapped)
+    }
+
+    /// Whether two threads can write one element.
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::Shared | Self::Mapped)
     }
 
     /// The access whose discriminant is `byte`.

@@ -7,7 +7,7 @@ use crate::{
     Element,
     gpu::{self, on_gpu},
 };
-use ironwarp_sim::{self as sim, Event};
+use ironwarp_sim::{self as sim, Access, Scope, Span};
 use std::{fmt, sync::atomic as core_atomic};
 
 pub use std::sync::atomic::Ordering;
@@ -32,12 +32,27 @@ pub trait HasAtomic: sealed::Sealed {
     type Atomic: Atomic<Plain = Self>;
 }
 
+/// Like [`std::sync::atomic::fence`], which the simulator cannot see. Panics if `order` is relaxed.
 #[inline(always)]
 #[track_caller]
-fn observe() {
-    if !on_gpu() {
-        sim::observe(Event::Atomic);
-    }
+pub fn fence(order: Ordering) {
+    if on_gpu() { core_atomic::fence(order) } else { sim::fence(Scope::Device, order) }
+}
+
+/// Runs an operation on the atomic `$it`. The simulator learns what it did from its `$result`.
+macro_rules! observed {
+    ($it:ident, $operation:expr, |$result:pat_param| $effect:expr) => {
+        if on_gpu() {
+            $operation
+        } else {
+            sim::atomic(
+                Span::of($it),
+                || $it.0.load(Ordering::Relaxed),
+                || $operation,
+                |$result| $effect,
+            )
+        }
+    };
 }
 
 /// The type and the methods that integers and floats share. `$bits` converts to what is stored.
@@ -103,24 +118,27 @@ macro_rules! atomic {
             #[inline(always)]
             #[track_caller]
             pub fn load(&self, order: Ordering) -> $plain {
-                observe();
-                $value(self.0.load(order))
+                $value(observed!(self, self.0.load(order), |_| (Access::AtomicLoad, order)))
             }
 
             /// Writes the value.
             #[inline(always)]
             #[track_caller]
             pub fn store(&self, value: $plain, order: Ordering) {
-                observe();
-                self.0.store($bits(value), order);
+                observed!(self, self.0.store($bits(value), order), |_| (
+                    Access::AtomicStore,
+                    order
+                ));
             }
 
             /// Writes the value and returns the previous one.
             #[inline(always)]
             #[track_caller]
             pub fn swap(&self, value: $plain, order: Ordering) -> $plain {
-                observe();
-                $value(self.0.swap($bits(value), order))
+                $value(observed!(self, self.0.swap($bits(value), order), |_| (
+                    Access::AtomicUpdate,
+                    order
+                )))
             }
 
             /// Writes `new` if the value has the bits of `current`. Returns the previous value,
@@ -134,8 +152,18 @@ macro_rules! atomic {
                 success: Ordering,
                 failure: Ordering,
             ) -> Result<$plain, $plain> {
-                observe();
-                let result = self.0.compare_exchange($bits(current), $bits(new), success, failure);
+                let (current, new) = ($bits(current), $bits(new));
+                let result = observed!(
+                    self,
+                    self.0.compare_exchange(current, new, success, failure),
+                    |result| {
+                        if result.is_ok() {
+                            (Access::AtomicUpdate, success)
+                        } else {
+                            (Access::AtomicLoad, failure)
+                        }
+                    }
+                );
                 result.map($value).map_err($value)
             }
 
@@ -231,8 +259,7 @@ macro_rules! integers {
         #[inline(always)]
         #[track_caller]
         pub fn $method(&self, value: $plain, order: Ordering) -> $plain {
-            observe();
-            self.0.$method(value, order)
+            observed!(self, self.0.$method(value, order), |_| (Access::AtomicUpdate, order))
         }
     )*};
 }

@@ -5,13 +5,13 @@ use crate::{
     atomic::HasAtomic,
     gpu::{self, on_gpu},
 };
-use ironwarp_sim::{self as sim, Event};
+use ironwarp_sim::{self as sim, Span};
 use std::{cell::UnsafeCell, mem::MaybeUninit};
 
 /// An element of a buffer or of shared memory that any thread may read or write.
 ///
 /// Order the accesses of different threads with barriers or atomics. A race gives an unspecified,
-/// possibly torn, value and nothing worse.
+/// possibly torn, value and nothing worse. The simulator reports one.
 #[repr(transparent)]
 pub struct Slot<T>(UnsafeCell<MaybeUninit<T>>);
 
@@ -24,7 +24,7 @@ impl<T: Element> Slot<T> {
             // SAFETY: the slot is live, and `freeze` settles whatever a race leaves undefined.
             freeze(unsafe { self.0.get().read() })
         } else {
-            sim::observe(Event::Access);
+            sim::read(Span::of(self));
             // SAFETY: the slot is live. Volatile, so that a raced value is not read twice.
             unsafe { self.0.get().read_volatile() }
         };
@@ -40,7 +40,7 @@ impl<T: Element> Slot<T> {
             // SAFETY: the slot is live, and no reference to its contents exists.
             unsafe { self.0.get().write(MaybeUninit::new(value)) };
         } else {
-            sim::observe(Event::Access);
+            sim::write(Span::of(self));
             // SAFETY: as above.
             unsafe { self.0.get().write_volatile(MaybeUninit::new(value)) };
         }
@@ -53,6 +53,9 @@ impl<T: Element> Slot<T> {
         T: HasAtomic,
     {
         const { assert!(align_of::<T>() == align_of::<T::Atomic>()) };
+        if !on_gpu() {
+            sim::mix_accesses();
+        }
         // SAFETY: an atomic has the layout of its plain type, and both allow shared mutation.
         unsafe { &*self.0.get().cast() }
     }

@@ -8,8 +8,8 @@ use crate::{
     snug,
 };
 use ironwarp_abi::MAX_THREADS;
-use ironwarp_sim::{self as sim, BarrierOp, Event};
-use std::hint;
+use ironwarp_sim::{self as sim, BarrierOp, Scope};
+use std::{hint, sync::atomic::Ordering};
 
 pub use ironwarp_abi::Dim3;
 
@@ -22,7 +22,7 @@ macro_rules! positions {
             if on_gpu() {
                 Dim3 { x: gpu::$x(), y: gpu::$y(), z: gpu::$z() }
             } else {
-                sim::position().$name
+                sim::$name()
             }
         }
     )*};
@@ -50,6 +50,9 @@ fn mul_add(a: usize, b: usize, c: usize) -> usize {
 #[inline(always)]
 #[track_caller]
 pub(crate) fn number_in_block() -> u32 {
+    if !on_gpu() {
+        return sim::number_in_block();
+    }
     let (at, size) = (thread_idx(), block_dim());
     at.z.wrapping_mul(size.y).wrapping_add(at.y).wrapping_mul(size.x).wrapping_add(at.x)
 }
@@ -67,10 +70,13 @@ pub(crate) fn block_threads() -> usize {
 #[inline(always)]
 #[track_caller]
 pub fn index() -> usize {
+    if !on_gpu() {
+        return sim::index() as usize;
+    }
     let (at, size) = (block_idx(), grid_dim());
     let along_x = mul_add(at.x as usize, block_dim().x as usize, thread_idx().x as usize);
     // Most launches use only `x`, and the general sum delays a short kernel by enough to show.
-    if on_gpu() && (gpu::is_always_flat() || gpu::context().is_flat != 0) {
+    if gpu::is_always_flat() || gpu::context().is_flat != 0 {
         return along_x;
     }
     let row = at.z.wrapping_mul(size.y).wrapping_add(at.y);
@@ -82,7 +88,7 @@ pub fn index() -> usize {
 #[inline(always)]
 #[track_caller]
 pub fn count() -> usize {
-    let count = if on_gpu() { gpu::context().threads } else { sim::position().threads };
+    let count = if on_gpu() { gpu::context().threads } else { sim::count() };
     // SAFETY: the host refuses any other launch.
     unsafe {
         let count = snug::narrow(count as usize);
@@ -110,6 +116,8 @@ pub(crate) fn position_and_extent() -> ([usize; 3], [usize; 3]) {
 
 /// Waits until every thread of the block has reached a barrier or ended. What they wrote before it
 /// is visible to all of them after it.
+///
+/// A thread that ends instead, or reaches another call, is mostly a mistake, and the simulator reports it.
 #[inline(always)]
 #[track_caller]
 pub fn sync_threads() {
@@ -153,22 +161,22 @@ pub fn sync_grid() {
 }
 
 macro_rules! fences {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $scope:ident;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
         #[track_caller]
         pub fn $name() {
-            if on_gpu() { gpu::$name() } else { sim::observe(Event::Fence) }
+            if on_gpu() { gpu::$name() } else { sim::fence(Scope::$scope, Ordering::SeqCst) }
         }
     )*};
 }
 
 fences! {
     /// Orders this thread's memory operations as its block sees them, like `__threadfence_block`.
-    fence_block;
+    fence_block: Block;
     /// Orders this thread's memory operations as the device sees them, like `__threadfence`.
-    fence_device;
+    fence_device: Device;
     /// Orders this thread's memory operations as the host and every device see them, like
     /// `__threadfence_system`.
-    fence_system;
+    fence_system: Device;
 }

@@ -2,7 +2,8 @@
 //!
 //! The functions span the whole warp; [`Lanes`] has them for part of one. Every lane that is named
 //! must make the same call, unless it has ended or lies beyond the end of the block. A shuffle that
-//! reads a lane which takes no part gives an unspecified value.
+//! reads a lane which takes no part gives an unspecified value. The simulator reports that, and a lane
+//! that has ended unless the operation is a whole warp's vote or reduction.
 //!
 //! Every function here panics when it is called outside a kernel.
 
@@ -56,7 +57,7 @@ impl Lanes {
         self,
         value: T,
         instruction: impl Fn(u32, u32) -> u32,
-        source: impl Fn(u32) -> Option<u32>,
+        source: Source,
     ) -> T {
         let mask = self.mask();
         let mut result = MaybeUninit::<T>::uninit();
@@ -65,8 +66,7 @@ impl Lanes {
             let moved = if on_gpu() {
                 instruction(mask, value)
             } else {
-                let source = source(lane()).filter(|&lane| lane < SIZE).unwrap_or(lane());
-                sim::warp(mask, WarpOp::Shuffle { value, source })
+                sim::warp(mask, source.operation(value))
             };
             let (offset, len) = word_span::<T>(at);
             // SAFETY: `word_span` stays within a `T` and within a word.
@@ -77,6 +77,26 @@ impl Lanes {
         }
         // SAFETY: every byte was written, and any bytes are a `Pod` value.
         unsafe { result.assume_init() }
+    }
+}
+
+/// The lane that a shuffle reads.
+#[derive(Clone, Copy)]
+enum Source {
+    Lane(u32),
+    Xor(u32),
+    Offset(i32),
+}
+
+impl Source {
+    #[track_caller]
+    fn operation(self, value: u32) -> WarpOp {
+        let (source, needs_source) = match self {
+            Self::Lane(source) => (source % SIZE, true),
+            Self::Xor(bits) => (lane() ^ bits, true),
+            Self::Offset(by) => (lane().wrapping_add_signed(by), false),
+        };
+        WarpOp::Shuffle { value, source: if source < SIZE { source } else { lane() }, needs_source }
     }
 }
 
@@ -135,7 +155,7 @@ operations! {
 
     /// The `value` of lane `source % 32`.
     fn shuffle[T: Pod](self, value: T, source: u32) -> T {
-        self.exchange(value, |mask, word| gpu::shuffle(mask, word, source), |_| Some(source % SIZE))
+        self.exchange(value, |mask, word| gpu::shuffle(mask, word, source), Source::Lane(source))
     }
 
     /// The `value` of the lane `delta` below this one, or this lane's own if there is none.
@@ -143,21 +163,21 @@ operations! {
         // The instruction reads only five bits of its operand.
         let delta = if delta < SIZE { delta } else { 0 };
         let instruction = |mask, word| gpu::shuffle_up(mask, word, delta);
-        self.exchange(value, instruction, |lane| lane.checked_sub(delta))
+        self.exchange(value, instruction, Source::Offset((delta as i32).wrapping_neg()))
     }
 
     /// The `value` of the lane `delta` above this one, or this lane's own if that is past lane 31.
     fn shuffle_down[T: Pod](self, value: T, delta: u32) -> T {
         let delta = if delta < SIZE { delta } else { 0 };
         let instruction = |mask, word| gpu::shuffle_down(mask, word, delta);
-        self.exchange(value, instruction, |lane| lane.checked_add(delta))
+        self.exchange(value, instruction, Source::Offset(delta as i32))
     }
 
     /// The `value` of lane `lane() ^ bits`, or this lane's own if that is past lane 31.
     fn shuffle_xor[T: Pod](self, value: T, bits: u32) -> T {
         let bits = if bits < SIZE { bits } else { 0 };
         let instruction = |mask, word| gpu::shuffle_xor(mask, word, bits);
-        self.exchange(value, instruction, |lane| Some(lane ^ bits))
+        self.exchange(value, instruction, Source::Xor(bits))
     }
 
     /// The lanes whose `vote` is true, as a mask.
@@ -202,10 +222,12 @@ operations! {
     fn reduce[T: Pod](self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let present = self.ballot(true);
         if present != u32::MAX {
-            let mut total = self.shuffle(value, present.trailing_zeros());
+            // A GPU is faster with a constant mask, and the simulator would report the absent lanes.
+            let lanes = if on_gpu() { self } else { Self(present) };
+            let mut total = lanes.shuffle(value, present.trailing_zeros());
             let mut rest = present & present.wrapping_sub(1);
             while rest != 0 {
-                total = combine(total, self.shuffle(value, rest.trailing_zeros()));
+                total = combine(total, lanes.shuffle(value, rest.trailing_zeros()));
                 rest &= rest.wrapping_sub(1);
             }
             return total;

@@ -15,11 +15,12 @@ mod message;
 pub mod nrt;
 mod registry;
 mod settings;
+pub mod sim;
 mod stream;
 
 pub use code::{Code, Cubin};
 pub use error::{CodeError, CopyBound, DriverError, Error, IpcError, Limit, Result};
-pub use fault::{FaultKind, KernelFault, Location};
+pub use fault::{FaultElement, FaultKind, KernelFault, Location, OtherThread};
 pub use gpu::{
     ComputeCapability, DeviceLimits, Gpu, Gpus, MemoryUsage, Uuid, gpu, gpus, simulator,
 };

@@ -14,6 +14,9 @@ pub(crate) struct Settings {
     pub(crate) simulated_gpus: u8,
     /// What the simulated devices, in turn, assemble their kernels for.
     pub(crate) simulated_targets: Vec<ComputeCapability>,
+    pub(crate) simulator_checks: Option<bool>,
+    pub(crate) simulator_seed: Option<u64>,
+    pub(crate) warns: bool,
     pub(crate) contexts_per_gpu: u8,
     pub(crate) heap_bytes: usize,
     pub(crate) heap_statistics: bool,
@@ -50,6 +53,11 @@ fn from_environment() -> Result<Settings> {
         backend,
         simulated_gpus: count("IRONWARP_SIM_GPUS")?.unwrap_or(2),
         simulated_targets: targets.unwrap_or_default(),
+        simulator_checks: switch("IRONWARP_SIM_CHECK")?,
+        simulator_seed: read("IRONWARP_SIM_SEED", "a whole number below 2^64", |value| {
+            value.parse().ok()
+        })?,
+        warns: switch("IRONWARP_WARNINGS")?.unwrap_or(true),
         contexts_per_gpu: count("IRONWARP_CONTEXTS_PER_GPU")?.unwrap_or(1),
         heap_bytes: bytes("IRONWARP_HEAP_BYTES")?.unwrap_or(64 << 20),
         heap_statistics: switch("IRONWARP_NRT_STATS")?.unwrap_or(false),

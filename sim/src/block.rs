@@ -1,36 +1,38 @@
-//! Schedules the threads of one block.
+//! Runs the threads of one block.
 //!
 //! A fiber runs threads back to back until one of them waits; only then is another fiber started.
-//! So a kernel that never waits costs one call for each thread.
+//! So a kernel that never waits is one loop over the block's threads.
 
 use crate::{
-    BarrierOp, Cause, Failure, Position, SourceLocation, WarpOp,
+    BarrierOp, Cause, Failure, Party, WarpOp,
+    check::BlockChecker,
     cluster::Cluster,
-    current,
+    current::{self, Root, TURN},
     deferred::Deferred,
-    grid::{Launch, unflatten},
+    failure::Rank,
+    launch::{Launch, unflatten},
     panics,
-    rendezvous::{Tally, WarpOps},
+    schedule::Random,
     shared::SharedMemory,
     stacks,
+    stall::Frames,
 };
-use corosensei::{Coroutine, CoroutineResult, Yielder};
-use ironwarp_abi::{Dim3, WARP_SIZE};
+use corosensei::{Coroutine, CoroutineResult};
+use ironwarp_abi::Dim3;
 use std::{
-    array,
-    cell::{Cell, RefCell},
-    mem,
+    cell::{Cell, RefCell, RefMut},
+    hash::Hasher,
     panic::{self, AssertUnwindSafe, Location},
     rc::Rc,
+    sync::Arc,
 };
 
-const WARP: usize = WARP_SIZE as usize;
-
 /// Why a thread is suspended, and where.
-#[derive(Clone, Copy)]
 pub(crate) struct Wait {
     pub(crate) kind: WaitKind,
+    pub(crate) thread: u32,
     pub(crate) location: &'static Location<'static>,
+    pub(crate) frames: Frames,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +61,7 @@ pub(crate) enum Reply {
 }
 
 /// Where a block stands after a round.
+#[derive(Clone, Copy)]
 pub(crate) enum Progress {
     Running,
     AtGridBarrier,
@@ -67,210 +70,200 @@ pub(crate) enum Progress {
 
 type Fiber = Coroutine<Reply, Wait, ()>;
 
+/// A seed's choices for one block.
+struct Shuffle {
+    random: Random,
+    /// The order of its threads in this round.
+    threads: Vec<u32>,
+}
+
 /// What a block's fibers share with its scheduler.
 pub(crate) struct BlockState {
-    pub(crate) launch: Launch,
-    block_idx: Dim3,
-    /// Threads below this number have started.
-    started: Cell<usize>,
-    failure: Cell<Option<Failure>>,
-    has_failed: Cell<bool>,
+    pub(crate) launch: Arc<Launch>,
+    pub(crate) number: u64,
+    pub(crate) position: Dim3,
+    pub(crate) first_index: u64,
+    pub(crate) launch_threads: u64,
+    /// How many of its threads have started.
+    pub(crate) started: Cell<u32>,
     pub(crate) cluster: Rc<Cluster>,
     pub(crate) deferred: RefCell<Deferred>,
+    pub(crate) checker: Option<RefCell<BlockChecker>>,
+    shuffle: Option<RefCell<Shuffle>>,
+    failure: RefCell<Option<Failure>>,
+    /// Whether a thread has ended before its time, which excuses it from barriers.
+    pub(crate) is_cut_short: Cell<bool>,
 }
 
 impl BlockState {
-    pub(crate) fn shared(&self) -> &RefCell<SharedMemory> {
-        &self.cluster.memories[(self.block_idx.x % self.launch.cluster) as usize]
+    pub(crate) fn shared(&self) -> RefMut<'_, SharedMemory> {
+        self.cluster.memories[(self.position.x % self.launch.job.cluster) as usize].borrow_mut()
     }
 
-    fn run_threads(&self, yielder: &Yielder<Reply, Wait>) {
-        let geometry = self.launch.geometry;
-        while self.started.get() < self.launch.block_threads() {
-            let thread = self.started.replace(self.started.get() + 1);
-            let position = Position {
-                thread_idx: unflatten(thread as u64, geometry.block),
-                block_idx: self.block_idx,
-                block_dim: geometry.block,
-                grid_dim: geometry.grid,
-                threads: geometry.threads(),
-            };
-            let outcome = current::enter(position, thread, self, yielder, || {
-                panic::catch_unwind(AssertUnwindSafe(|| self.launch.run_thread()))
-            });
-            let Some(payload) = outcome.err().filter(|it| !it.is::<Reply>()) else { continue };
+    pub(crate) fn next_turn(&self) -> u32 {
+        self.shuffle.as_ref().map_or(TURN, |it| it.borrow_mut().random.any_size(TURN))
+    }
+
+    /// The thread that runs at this step of a round.
+    fn thread_at(&self, step: u32) -> u32 {
+        self.shuffle.as_ref().map_or(step, |it| it.borrow().threads[step as usize])
+    }
+
+    fn run_threads(&self, root: &Root<'_>) {
+        let (threads, is_watched) = (self.launch.block_threads(), self.launch.is_watched());
+        while self.started.get() < threads {
+            let first = self.thread_at(self.started.replace(self.started.get() + 1));
+            current::running().has_changes.set(true);
+            current::enter(self, root, first, if is_watched { 0 } else { threads });
+            let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.launch.run_threads()));
+            let thread = current::leave(self);
+            current::running().has_changes.set(true);
+            let Err(payload) = outcome else { continue };
+            self.is_cut_short.set(true);
             match payload.downcast::<Cause>() {
                 Ok(cause) => self.fail(thread, None, *cause),
+                Err(payload) if payload.is::<Reply>() => {}
                 Err(payload) => {
                     let (location, message) = panics::describe(&*payload);
-                    self.fail(thread, location, Cause::Panic(message));
+                    let party = Party { location, ..self.party(thread, None) };
+                    self.keep(Failure { party, cause: Cause::Panic(message) });
                 }
             }
         }
     }
 
-    /// Only a block's first failure is kept, as it may be the cause of the others.
-    fn fail(&self, thread: usize, location: Option<SourceLocation>, cause: Cause) {
-        if !self.has_failed.replace(true) {
-            let thread = unflatten(thread as u64, self.launch.geometry.block);
-            self.failure.set(Some(Failure { block: self.block_idx, thread, location, cause }));
+    pub(crate) fn party(&self, thread: u32, location: Option<&Location<'_>>) -> Party {
+        self.launch.party(self.number, thread, location)
+    }
+
+    pub(crate) fn fail(&self, thread: u32, location: Option<&Location<'_>>, cause: Cause) {
+        self.keep(Failure { party: self.party(thread, location), cause });
+    }
+
+    /// A block's first failure may be the cause of the others. But a race shows only at its second access,
+    /// and a missed barrier only after the threads that missed it have run on.
+    fn keep(&self, new: Failure) {
+        let (mut kept, rank) = (self.failure.borrow_mut(), new.cause.rank());
+        if kept.as_ref().is_none_or(|old| rank < old.cause.rank().min(Rank::End)) {
+            *kept = Some(new);
         }
     }
 }
 
-struct Suspended {
+pub(crate) struct Suspended {
     fiber: Fiber,
-    wait: Wait,
+    pub(crate) wait: Wait,
     /// Set once the wait is over.
-    reply: Option<Reply>,
+    pub(crate) reply: Option<Reply>,
 }
 
 pub(crate) struct Block {
-    state: Rc<BlockState>,
-    /// Indexed by thread. Between rounds, a thread with no entry has ended.
-    suspended: Vec<Option<Suspended>>,
+    pub(crate) state: Rc<BlockState>,
+    /// Indexed by thread, or empty if none has waited. Between rounds, a thread with no entry has ended.
+    pub(crate) suspended: Vec<Option<Suspended>>,
     /// The generation of the cluster's barrier that it waits to pass.
-    at_cluster_barrier: Option<u64>,
+    pub(crate) at_cluster_barrier: Option<u64>,
 }
 
 impl Block {
-    pub(crate) fn new(launch: Launch, block_idx: Dim3, cluster: Rc<Cluster>) -> Self {
+    pub(crate) fn new(launch: Arc<Launch>, number: u64, cluster: Rc<Cluster>) -> Self {
+        let (job, threads) = (launch.job, launch.block_threads());
+        let shuffle =
+            |seed| Shuffle { random: Random::new(seed, number), threads: (0..threads).collect() };
         let state = BlockState {
             launch,
-            block_idx,
+            number,
+            position: unflatten(number, job.geometry.grid),
+            first_index: number * u64::from(threads),
+            launch_threads: job.geometry.threads(),
             started: Cell::new(0),
-            failure: Cell::new(None),
-            has_failed: Cell::new(false),
             cluster,
             deferred: RefCell::default(),
+            checker: job.is_checked.then(|| BlockChecker::new(number, threads, job.cluster).into()),
+            shuffle: job.seed.map(|seed| shuffle(seed).into()),
+            failure: RefCell::default(),
+            is_cut_short: Cell::new(false),
         };
         Self { state: Rc::new(state), suspended: Vec::new(), at_cluster_barrier: None }
     }
 
-    pub(crate) fn take_failure(&self) -> Option<Failure> {
-        self.state.failure.take()
+    pub(crate) fn number(&self) -> u64 {
+        self.state.number
+    }
+
+    /// Its failure, unless it runs on and may find a better one.
+    pub(crate) fn settled_failure(&self, progress: Progress) -> Option<Failure> {
+        self.state
+            .failure
+            .borrow()
+            .as_ref()
+            .filter(|_| !matches!(progress, Progress::Running))
+            .cloned()
     }
 
     /// Runs every thread that can run until it ends or waits, then settles the waits.
     pub(crate) fn round(&mut self) -> Progress {
+        if let Some(shuffle) = &self.state.shuffle {
+            let Shuffle { random, threads } = &mut *shuffle.borrow_mut();
+            random.shuffle(threads);
+        }
         self.start_threads();
-        for thread in 0..self.suspended.len() {
+        for step in 0..self.suspended.len() as u32 {
+            let slot = &mut self.suspended[self.state.thread_at(step) as usize];
             if let Some(Suspended { fiber, reply: Some(reply), .. }) =
-                self.suspended[thread].take_if(|suspended| suspended.reply.is_some())
+                slot.take_if(|it| it.reply.is_some())
             {
-                self.suspended[thread] = resume(fiber, reply);
+                *slot = resume(fiber, reply);
             }
         }
-        if self.waits().next().is_none() {
-            self.state.deferred.borrow_mut().complete_all();
-            self.state.cluster.leave();
-            return Progress::Ended;
-        }
-        if self.waits().all(|kind| matches!(kind, WaitKind::Cluster)) {
-            self.meet_cluster();
-            return Progress::Running;
-        }
-        if self.waits().all(|kind| matches!(kind, WaitKind::Grid)) {
-            return Progress::AtGridBarrier;
-        }
-        let met = self.release_warps() || self.release_barrier();
-        if !(self.release_turns() || met) {
-            self.abandon_deadlock();
-        }
-        Progress::Running
-    }
-
-    pub(crate) fn release_all(&mut self, reply: Reply) {
-        self.release(|_| Some(reply));
-    }
-
-    fn meet_cluster(&mut self) {
-        let cluster = &self.state.cluster;
-        if *self.at_cluster_barrier.get_or_insert_with(|| cluster.arrive()) < cluster.generation() {
-            self.at_cluster_barrier = None;
-            self.release_all(Reply::Continue(0));
-        }
+        self.settle()
     }
 
     fn start_threads(&mut self) {
         let threads = self.state.launch.block_threads();
         while self.state.started.get() < threads {
             let Ok(stack) = stacks::take() else {
-                self.state.fail(self.state.started.replace(threads), None, Cause::OutOfMemory);
-                return;
+                self.state.is_cut_short.set(true);
+                let thread = self.state.thread_at(self.state.started.replace(threads));
+                return self.state.fail(thread, None, Cause::OutOfMemory);
             };
             let state = Rc::clone(&self.state);
-            let fiber = Fiber::with_stack(stack, move |yielder, _| state.run_threads(yielder));
+            let fiber =
+                Fiber::with_stack(stack, move |yielder, _| state.run_threads(&Root(yielder)));
             if let Some(suspended) = resume(fiber, Reply::Continue(0)) {
-                // It is the latest thread to start that waits; those before it have ended.
-                self.suspended.resize_with(self.state.started.get() - 1, || None);
-                self.suspended.push(Some(suspended));
+                let thread = suspended.wait.thread as usize;
+                self.suspended.resize_with(threads as usize, || None);
+                self.suspended[thread] = Some(suspended);
             }
         }
     }
 
-    fn waits(&self) -> impl Iterator<Item = WaitKind> {
-        self.suspended.iter().flatten().map(|suspended| suspended.wait.kind)
+    pub(crate) fn waits(&self) -> impl Iterator<Item = &Wait> + Clone {
+        self.suspended.iter().flatten().map(|suspended| &suspended.wait)
     }
 
-    fn release_warps(&mut self) -> bool {
-        let mut released = false;
-        for lanes in self.suspended.chunks_mut(WARP) {
-            for lane in 0..lanes.len() {
-                if let Some(ops) = meeting(lanes, lane) {
-                    for (suspended, op) in lanes.iter_mut().zip(ops) {
-                        if let (Some(suspended), Some(op)) = (suspended, op) {
-                            suspended.reply = Some(Reply::Continue(op.result(&ops)));
-                        }
-                    }
-                    released = true;
-                }
-            }
+    /// The wait that is likeliest to be in a spin.
+    fn poll(&self) -> Option<&Wait> {
+        self.waits().min_by_key(|wait| !matches!(wait.kind, WaitKind::Turn))
+    }
+
+    pub(crate) fn poller(&self) -> Option<(Party, &'static Location<'static>)> {
+        self.poll().map(|wait| (self.state.party(wait.thread, None), wait.location))
+    }
+
+    pub(crate) fn hash_threads(&self, hasher: &mut impl Hasher) {
+        // SAFETY: each is suspended.
+        self.waits().for_each(|wait| unsafe { wait.frames.hash(hasher) });
+    }
+
+    /// Ends every thread of a launch that can never end by itself.
+    pub(crate) fn abandon_spin(&mut self) {
+        if let Some(wait) = self.poll() {
+            self.state.fail(wait.thread, Some(wait.location), Cause::Spin);
         }
-        released
-    }
-
-    fn release_barrier(&mut self) -> bool {
-        let tally = self.waits().try_fold(Tally::default(), |tally, kind| match kind {
-            WaitKind::Barrier(op) => Some(tally.with(op)),
-            _ => None,
-        });
-        tally.is_some_and(|tally| {
-            self.release(|kind| match kind {
-                WaitKind::Barrier(op) => Some(Reply::Continue(tally.result(op))),
-                _ => None,
-            })
-        })
-    }
-
-    fn release_turns(&mut self) -> bool {
-        let is_over = |kind| match kind {
-            // SAFETY: the thread that borrows it is suspended.
-            WaitKind::Change { word, from } => unsafe { &*word }.get() != from,
-            other => matches!(other, WaitKind::Turn),
-        };
-        self.release(|kind| is_over(kind).then_some(Reply::Continue(0)))
-    }
-
-    fn abandon_deadlock(&mut self) {
-        let stuck =
-            self.suspended.iter().enumerate().find_map(|(t, s)| Some((t, s.as_ref()?.wait)));
-        if let Some((thread, wait)) = stuck {
-            self.state.fail(thread, Some(wait.location.into()), Cause::Deadlock);
-        }
+        self.state.is_cut_short.set(true);
+        self.state.started.set(self.state.launch.block_threads());
         self.release_all(Reply::Abandon);
-    }
-
-    /// Ends the waits for which `reply` has one, and tells whether there were any.
-    fn release(&mut self, reply: impl Fn(WaitKind) -> Option<Reply>) -> bool {
-        let mut released = false;
-        for suspended in self.suspended.iter_mut().flatten() {
-            if let Some(reply) = reply(suspended.wait.kind) {
-                suspended.reply = Some(reply);
-                released = true;
-            }
-        }
-        released
     }
 }
 
@@ -282,23 +275,4 @@ fn resume(mut fiber: Fiber, reply: Reply) -> Option<Suspended> {
             None
         }
     }
-}
-
-/// The parts in the warp operation that `lane` waits in, if all of its lanes have arrived.
-fn meeting(lanes: &[Option<Suspended>], lane: usize) -> Option<WarpOps> {
-    let pending = |suspended: &Suspended| match suspended.wait.kind {
-        WaitKind::Warp { mask, op } if suspended.reply.is_none() => Some((mask, op)),
-        _ => None,
-    };
-    let (mask, op) = pending(lanes[lane].as_ref()?)?;
-    let mut ops: WarpOps = array::from_fn(|_| None);
-    for (other, suspended) in lanes.iter().enumerate().filter(|(other, _)| mask >> other & 1 == 1) {
-        let Some(suspended) = suspended else { continue };
-        let (their_mask, their_op) = pending(suspended)?;
-        if their_mask != mask || mem::discriminant(&their_op) != mem::discriminant(&op) {
-            return None;
-        }
-        ops[other] = Some(their_op);
-    }
-    Some(ops)
 }

@@ -1,244 +1,205 @@
-//! The calls that a kernel thread makes into the simulator.
+//! The kernel thread that has the worker at present.
 
 use crate::{
-    BarrierOp, Cause, Engine, Event, HeapAccess, WarpOp,
     block::{BlockState, Reply, Wait, WaitKind},
-    deferred::Groups,
+    check::Actor,
+    stall::{self, Frames},
 };
 use corosensei::Yielder;
-use ironwarp_abi::Dim3;
 use std::{
-    alloc::Layout,
-    any::TypeId,
     cell::Cell,
     panic::{self, Location},
-    ptr::NonNull,
-    sync::atomic::{self, Ordering},
-    thread,
+    ptr, thread,
 };
 
-/// Atomic operations after which other threads get a turn. It is prime, so that a loop does not
-/// always stop at the same step, such as the one where it holds a lock.
-const ATOMICS_PER_TURN: u64 = 251;
+/// What an atomic operation takes of a turn. A plain read, which is seldom a poll, takes 1.
+pub(crate) const ATOMIC_COST: u32 = 64;
 
-/// Where a thread stands in its launch.
-#[derive(Clone, Copy, Debug)]
-pub struct Position {
-    /// The thread within its block.
-    pub thread_idx: Dim3,
-    /// The block within the grid.
-    pub block_idx: Dim3,
-    /// Threads in a block.
-    pub block_dim: Dim3,
-    /// Blocks in the grid.
-    pub grid_dim: Dim3,
-    /// Threads in the launch.
-    pub threads: u64,
+/// How long a thread runs before others do. The factor is prime, so that a loop does not always stop at
+/// the same step, such as the one where it holds a lock.
+pub(crate) const TURN: u32 = 127 * ATOMIC_COST;
+
+/// What a thread needs in order to wait. It is the outermost thing on the thread's stack.
+pub(crate) struct Root<'a>(pub(crate) &'a Yielder<Reply, Wait>);
+
+/// What a worker's threads have done that bears on whether they are waiting.
+#[derive(Clone, Copy)]
+pub(crate) struct Activity {
+    pub(crate) has_atomics: bool,
+    /// Only a watched launch tells these.
+    pub(crate) has_reads: bool,
+    pub(crate) has_changes: bool,
 }
 
-/// The kernel thread that has the worker at present.
-#[derive(Clone, Copy)]
-struct Running {
-    position: Position,
+/// Separate cells, as a thread reads few of them and the loop over threads writes one.
+pub(crate) struct Running {
+    /// Null outside a kernel, and while the simulator's own code runs.
+    block: Cell<*const BlockState>,
+    root: Cell<*const ()>,
     /// Its number in the block.
-    thread: usize,
-    block: NonNull<BlockState>,
-    yielder: NonNull<Yielder<Reply, Wait>>,
+    thread: Cell<u32>,
+    /// The entry may go on to the threads below this number. It is 0 once one has waited.
+    end: Cell<u32>,
+    /// What is left of its turn.
+    turn: Cell<u32>,
+    is_watched: Cell<bool>,
+    is_probed: Cell<bool>,
+    pub(crate) has_atomics: Cell<bool>,
+    pub(crate) has_reads: Cell<bool>,
+    pub(crate) has_changes: Cell<bool>,
 }
 
 thread_local! {
-    static RUNNING: Cell<Option<Running>> = const { Cell::new(None) };
-    static ATOMICS: Cell<u64> = const { Cell::new(0) };
+    static RUNNING: Running = const {
+        Running {
+            block: Cell::new(ptr::null()),
+            root: Cell::new(ptr::null()),
+            thread: Cell::new(0),
+            end: Cell::new(0),
+            turn: Cell::new(TURN),
+            is_watched: Cell::new(false),
+            is_probed: Cell::new(false),
+            has_atomics: Cell::new(false),
+            has_reads: Cell::new(false),
+            has_changes: Cell::new(false),
+        }
+    };
 }
 
-/// Runs `body` as the kernel thread at `position`. It must not unwind.
-#[inline]
-pub(crate) fn enter<R>(
-    position: Position,
-    thread: usize,
-    block: &BlockState,
-    yielder: &Yielder<Reply, Wait>,
-    body: impl FnOnce() -> R,
-) -> R {
-    RUNNING.set(Some(Running { position, thread, block: block.into(), yielder: yielder.into() }));
-    let result = body();
-    RUNNING.set(None);
-    result
+#[inline(always)]
+pub(crate) fn running() -> &'static Running {
+    // SAFETY: it has no destructor, so it lasts as long as this thread. It cannot be sent to another, and
+    // a coroutine stays with its worker.
+    unsafe { &*RUNNING.with(ptr::from_ref) }
 }
 
-/// The atomic operations that this worker has ever run.
-pub(crate) fn atomics_so_far() -> u64 {
-    ATOMICS.get()
+pub(crate) fn watch(is_watched: bool) {
+    running().is_watched.set(is_watched);
 }
 
-pub(crate) fn in_kernel() -> bool {
-    RUNNING.get().is_some()
+#[inline(always)]
+pub(crate) fn is_watched() -> bool {
+    running().is_watched.get()
 }
 
-#[inline]
-#[track_caller]
-fn running() -> Running {
-    RUNNING.get().expect("this ironwarp function works only inside a kernel")
+/// Sets whether threads that wait must leave stacks that can be compared.
+pub(crate) fn probe(is_probed: bool) {
+    running().is_probed.set(is_probed);
 }
 
-/// Runs the simulator's own code, whose allocations are not the kernel's.
-#[track_caller]
-fn with_block<R>(body: impl FnOnce(&BlockState) -> R) -> R {
+pub(crate) fn take_activity() -> Activity {
+    let Running { has_atomics, has_reads, has_changes, .. } = running();
+    Activity {
+        has_atomics: has_atomics.take(),
+        has_reads: has_reads.take(),
+        has_changes: has_changes.take(),
+    }
+}
+
+/// Makes `thread` the current one, and lets the entry go on to those below `end`.
+pub(crate) fn enter(block: &BlockState, root: &Root<'_>, thread: u32, end: u32) {
     let running = running();
-    RUNNING.set(None);
-    // SAFETY: `enter` borrows the block for as long as its thread runs.
-    let result = body(unsafe { running.block.as_ref() });
-    RUNNING.set(Some(running));
+    running.root.set(ptr::from_ref(root).cast());
+    running.thread.set(thread);
+    running.end.set(end);
+    running.turn.set(block.next_turn());
+    running.block.set(block);
+}
+
+/// Returns the thread that was current, which the entry may have moved on to.
+pub(crate) fn leave(block: &BlockState) -> u32 {
+    let running = running();
+    running.block.set(ptr::null());
+    if running.end.take() != 0 {
+        block.started.set(running.thread.get() + 1);
+    }
+    running.thread.get()
+}
+
+/// Moves on to the block's next thread, if the entry may run that too.
+#[inline(always)]
+pub fn next_thread() -> bool {
+    let Running { thread, end, .. } = running();
+    let has_next = thread.get() + 1 < end.get();
+    if has_next {
+        thread.set(thread.get() + 1);
+    }
+    has_next
+}
+
+/// The current thread's block and number. Use them only within this call from the kernel.
+#[inline(always)]
+pub(crate) fn try_thread<'a>() -> Option<(&'a BlockState, u32)> {
+    let running = running();
+    // SAFETY: a block outlasts its threads.
+    Some((unsafe { running.block.get().as_ref() }?, running.thread.get()))
+}
+
+#[inline(always)]
+#[track_caller]
+pub(crate) fn thread<'a>() -> (&'a BlockState, u32) {
+    try_thread().expect("this ironwarp function works only inside a kernel")
+}
+
+/// Runs `body` with another block current, or none.
+#[inline(always)]
+pub(crate) fn within<R>(block: *const BlockState, body: impl FnOnce() -> R) -> R {
+    let before = running().block.replace(block);
+    let result = body();
+    running().block.set(before);
     result
+}
+
+/// Runs the simulator's own code, whose allocations and accesses are not the kernel's.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn as_simulator<R>(body: impl FnOnce(Actor<'_>) -> R) -> R {
+    let ((block, thread), location) = (thread(), Location::caller());
+    within(ptr::null(), || body(Actor { block, thread, location }))
 }
 
 /// Ends the thread, without calling the panic hook.
-fn unwind(reason: impl Send + 'static) -> ! {
-    panic::resume_unwind(with_block(|_| Box::new(reason)))
+pub(crate) fn unwind(reason: impl Send + 'static) -> ! {
+    panic::resume_unwind(as_simulator(|_| Box::new(reason)))
 }
 
+/// Takes `cost` from the thread's turn, and lets others run if that is over.
+#[inline(always)]
 #[track_caller]
-fn wait(kind: WaitKind) -> u32 {
-    let running = running();
+pub(crate) fn spend(cost: u32) {
+    let turn = &running().turn;
+    match turn.get().checked_sub(cost) {
+        Some(rest) => turn.set(rest),
+        None if try_thread().is_some() => _ = wait(WaitKind::Turn),
+        None => turn.set(TURN),
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+pub(crate) fn wait(kind: WaitKind) -> u32 {
+    if running().is_probed.get() {
+        stall::wipe_stack();
+    }
+    suspend(kind)
+}
+
+#[inline(never)]
+#[track_caller]
+fn suspend(kind: WaitKind) -> u32 {
+    let (block, _) = thread();
     // A GPU thread that panics runs no destructors, so one that runs here must not take part.
     if thread::panicking() {
         return 0;
     }
-    RUNNING.set(None);
-    // SAFETY: `enter` borrows the yielder, and we are on the coroutine that it belongs to.
-    let yielder = unsafe { running.yielder.as_ref() };
-    let reply = yielder.suspend(Wait { kind, location: Location::caller() });
-    RUNNING.set(Some(running));
+    // SAFETY: it is further up this coroutine's stack.
+    let root = unsafe { &*running().root.get().cast::<Root<'_>>() };
+    let thread = leave(block);
+    let frames = Frames::between(&thread, root);
+    let reply = root.0.suspend(Wait { kind, thread, location: Location::caller(), frames });
+    enter(block, root, thread, 0);
     match reply {
         Reply::Continue(result) => result,
         Reply::Abandon => unwind(Reply::Abandon),
     }
-}
-
-/// The calling thread's position.
-#[inline]
-#[track_caller]
-pub fn position() -> Position {
-    running().position
-}
-
-/// Waits for every thread of the block that has not ended.
-#[track_caller]
-pub fn barrier(op: BarrierOp) -> u32 {
-    wait(WaitKind::Barrier(op))
-}
-
-/// Waits for every thread of the launch that has not ended. Ends this one if any has failed.
-#[track_caller]
-pub fn grid_barrier() {
-    wait(WaitKind::Grid);
-}
-
-/// The heap, if this is a thread of a kernel that has one.
-#[inline]
-pub fn heap() -> Option<HeapAccess> {
-    // SAFETY: `enter` borrows the block for as long as `RUNNING` names it.
-    unsafe { RUNNING.get()?.block.as_ref() }.launch.heap
-}
-
-/// Fails the thread, for which the heap has no room.
-pub fn out_of_heap(bytes: usize) -> ! {
-    unwind(Cause::OutOfHeap(bytes))
-}
-
-/// Waits for every lane in `mask` that has not ended.
-#[track_caller]
-pub fn warp(mask: u32, op: WarpOp) -> u32 {
-    wait(WaitKind::Warp { mask, op })
-}
-
-/// Takes note of a memory operation, and lets other threads run if this one may be spinning.
-#[inline]
-#[track_caller]
-pub fn observe(event: Event) {
-    match event {
-        Event::Access => {}
-        Event::Fence => {
-            running();
-            atomic::fence(Ordering::SeqCst);
-        }
-        Event::Atomic => {
-            let count = ATOMICS.get() + 1;
-            ATOMICS.set(count);
-            if count.is_multiple_of(ATOMICS_PER_TURN) && in_kernel() {
-                wait(WaitKind::Turn);
-            }
-        }
-    }
-}
-
-/// This block's memory for one `shared!` site. It calls `start` on that if it is new.
-#[track_caller]
-pub fn static_shared(site: TypeId, layout: Layout, start: impl FnOnce(NonNull<u8>)) -> NonNull<u8> {
-    with_block(|block| block.shared().borrow_mut().site(site, layout, start))
-}
-
-/// This block's dynamic shared memory.
-#[track_caller]
-pub fn dynamic_shared() -> NonNull<[u8]> {
-    with_block(|block| block.shared().borrow_mut().dynamic())
-}
-
-/// Whether it is in this block's shared memory.
-#[track_caller]
-pub fn is_shared(address: *const u8) -> bool {
-    with_block(|block| block.shared().borrow().contains(address))
-}
-
-/// The blocks in a cluster.
-#[track_caller]
-pub fn cluster_size() -> u32 {
-    with_block(|block| block.launch.cluster)
-}
-
-/// Waits for every thread of the cluster that has not ended.
-#[track_caller]
-pub fn cluster_barrier() {
-    wait(WaitKind::Cluster);
-}
-
-/// What matches an address in this block's shared memory, in the cluster's block number `rank`.
-#[track_caller]
-pub fn in_block(address: *const u8, rank: u32) -> *const u8 {
-    with_block(|block| {
-        let ours = block.shared().borrow();
-        // Only this block's own is borrowed already.
-        let theirs = block.cluster.memories[rank as usize].try_borrow_mut().ok();
-        theirs.and_then(|mut it| ours.counterpart(address, &mut it)).unwrap_or(address)
-    })
-}
-
-/// Waits until another thread of the block has changed `word`.
-#[track_caller]
-pub fn wait_for_change(word: &Cell<u32>) {
-    wait(WaitKind::Change { word, from: word.get() });
-}
-
-#[track_caller]
-fn with_groups(engine: Engine, body: impl FnOnce(&mut Groups)) {
-    let thread = running().thread;
-    with_block(|block| body(block.deferred.borrow_mut().groups(engine, thread)));
-}
-
-/// Adds a copy to the engine's open group.
-#[track_caller]
-pub fn defer(engine: Engine, copy: impl FnOnce() + 'static) {
-    with_groups(engine, |groups| groups.open.push(Box::new(copy)));
-}
-
-/// Closes the engine's open group.
-#[track_caller]
-pub fn commit(engine: Engine) {
-    with_groups(engine, Groups::commit);
-}
-
-/// Runs the engine's closed groups, other than the latest `pending`.
-#[track_caller]
-pub fn complete(engine: Engine, pending: u32) {
-    with_groups(engine, |groups| groups.complete(pending as usize));
 }

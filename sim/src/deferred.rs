@@ -1,5 +1,6 @@
 //! Asynchronous copies. Each lands as late as it may, so that a missing wait shows.
 
+use crate::Span;
 use std::collections::BTreeMap;
 
 /// What runs a copy.
@@ -16,27 +17,50 @@ pub enum Engine {
     },
 }
 
-pub(crate) type Work = Box<dyn FnOnce()>;
+/// Neighbouring elements.
+#[derive(Clone, Copy)]
+pub struct Elements {
+    first: Span,
+    len: usize,
+}
+
+impl Elements {
+    /// Those of a slice.
+    pub fn of<T>(slice: *const [T]) -> Self {
+        Self { first: Span::of(slice.cast::<T>()), len: slice.len() }
+    }
+
+    pub(crate) fn each(self) -> impl Iterator<Item = Span> {
+        let Span { address, bytes } = self.first;
+        (0..self.len).map(move |i| Span { address: address + i * bytes, bytes })
+    }
+}
+
+pub(crate) struct Transfer {
+    /// The shared memory that it reads or writes.
+    pub(crate) shared: Elements,
+    pub(crate) work: Box<dyn FnOnce()>,
+}
 
 /// A block's copies that have not landed.
 #[derive(Default)]
-pub(crate) struct Deferred(BTreeMap<(Engine, usize), Groups>);
+pub(crate) struct Deferred(BTreeMap<(Engine, u32), Groups>);
 
 #[derive(Default)]
 pub(crate) struct Groups {
-    pub(crate) open: Vec<Work>,
+    pub(crate) open: Vec<Transfer>,
     /// Oldest first.
-    committed: Vec<Vec<Work>>,
+    committed: Vec<Vec<Transfer>>,
 }
 
 impl Deferred {
-    pub(crate) fn groups(&mut self, engine: Engine, thread: usize) -> &mut Groups {
+    pub(crate) fn groups(&mut self, engine: Engine, thread: u32) -> &mut Groups {
         let owner = if matches!(engine, Engine::Loads { .. }) { 0 } else { thread };
         self.0.entry((engine, owner)).or_default()
     }
 
     pub(crate) fn complete_all(&mut self) {
-        self.0.values_mut().for_each(|groups| groups.complete(0));
+        self.0.values_mut().flat_map(|groups| groups.due(0)).for_each(|copy| (copy.work)());
     }
 }
 
@@ -45,9 +69,9 @@ impl Groups {
         self.committed.push(std::mem::take(&mut self.open));
     }
 
-    /// Runs all but the latest `pending`.
-    pub(crate) fn complete(&mut self, pending: usize) {
+    /// Takes the copies of all but the latest `pending`.
+    pub(crate) fn due(&mut self, pending: usize) -> impl Iterator<Item = Transfer> {
         let due = self.committed.len().saturating_sub(pending);
-        self.committed.drain(..due).flatten().for_each(|work| work());
+        self.committed.drain(..due).flatten()
     }
 }

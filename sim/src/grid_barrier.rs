@@ -1,6 +1,6 @@
 //! Where the workers of a launch meet when its threads synchronise the grid.
 
-use crate::block::Reply;
+use crate::lock;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 pub(crate) struct GridBarrier {
@@ -14,16 +14,37 @@ struct State {
     remaining: u64,
     waiting: u64,
     generation: u64,
-    has_failed: bool,
-    /// Whether one had when the barrier last opened.
-    had_failed: bool,
+    /// How things stand, and how they stood when the barrier last opened.
+    next: Opening,
+    last: Opening,
 }
 
 /// What has become of a worker's blocks since it last said.
+#[derive(Default)]
 pub(crate) struct Arrival {
     pub(crate) waiting: u64,
     pub(crate) ended: u64,
+    pub(crate) lowest_ended: Option<u64>,
     pub(crate) has_failed: bool,
+}
+
+impl Arrival {
+    pub(crate) fn add_ended(&mut self, block: u64) {
+        self.ended += 1;
+        self.lowest_ended = lower(self.lowest_ended, Some(block));
+    }
+}
+
+fn lower(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).min()
+}
+
+/// What those that pass the barrier are told.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Opening {
+    pub(crate) has_failed: bool,
+    /// The lowest block that has ended instead.
+    pub(crate) absent: Option<u64>,
 }
 
 impl GridBarrier {
@@ -33,20 +54,18 @@ impl GridBarrier {
     }
 
     /// If any of the worker's blocks wait, so does it, until every block waits or has ended.
-    pub(crate) fn arrive(&self, arrival: Arrival) -> Reply {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(crate) fn arrive(&self, arrival: Arrival) -> Opening {
+        let mut state = lock(&self.state);
         state.remaining -= arrival.ended;
         state.waiting += arrival.waiting;
-        state.has_failed |= arrival.has_failed;
+        state.next.has_failed |= arrival.has_failed;
+        state.next.absent = lower(state.next.absent, arrival.lowest_ended);
         let generation = state.generation;
         if state.waiting != 0 && state.waiting == state.remaining {
-            (state.waiting, state.generation) = (0, generation + 1);
-            state.had_failed = state.has_failed;
+            (state.waiting, state.generation, state.last) = (0, generation + 1, state.next);
             self.released.notify_all();
         }
         let must_wait = |state: &mut State| arrival.waiting != 0 && state.generation == generation;
-        let state =
-            self.released.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
-        if state.had_failed { Reply::Abandon } else { Reply::Continue(0) }
+        self.released.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner).last
     }
 }

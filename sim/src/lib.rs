@@ -4,34 +4,45 @@
 //! one that must wait for others is suspended as a coroutine.
 
 mod block;
+mod calls;
+mod check;
 mod cluster;
 mod current;
 mod deferred;
 mod failure;
 mod grid;
 mod grid_barrier;
+mod launch;
+mod meetings;
 mod panics;
 mod rendezvous;
+mod schedule;
 mod shared;
 mod stacks;
+mod stall;
+mod worker;
 
-pub use current::{
-    Position, barrier, cluster_barrier, cluster_size, commit, complete, defer, dynamic_shared,
-    grid_barrier, heap, in_block, is_shared, observe, out_of_heap, position, static_shared,
-    wait_for_change, warp,
-};
-pub use deferred::Engine;
-pub use failure::{Cause, Failure, SourceLocation};
-pub use grid::{HeapAccess, max_waiting_threads, run};
+pub use calls::{copies::*, heap::*, memory::*, position::*, shared::*, waits::*};
+pub use current::next_thread;
+pub use deferred::{Elements, Engine};
+pub use failure::{Cause, Element, Failure, Party, SourceLocation};
+pub use grid::{max_waiting_threads, run};
+pub use launch::{HeapAccess, Job};
 pub use rendezvous::{BarrierOp, WarpOp};
 
-/// A memory operation that other threads can see.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
-    /// A plain load or store.
-    Access,
-    /// An atomic operation. A spin-wait consists of these.
-    Atomic,
-    /// A memory fence.
-    Fence,
+use std::{
+    fmt,
+    io::{self, Write},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+/// Only a kernel's atomic operation can panic under our locks, and it leaves their data whole.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes a line to standard error, without panicking if that is closed.
+fn note(message: fmt::Arguments<'_>) {
+    _ = writeln!(io::stderr(), "ironwarp: {message}");
 }

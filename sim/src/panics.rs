@@ -18,7 +18,7 @@ pub(crate) fn install_hook() {
     INSTALLED.call_once(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if current::in_kernel() {
+            if current::try_thread().is_some() {
                 LOCATION.set(info.location().map(SourceLocation::from));
             } else {
                 previous(info);

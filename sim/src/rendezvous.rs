@@ -2,6 +2,7 @@
 
 use crate::shared::POISON;
 use ironwarp_abi::WARP_SIZE;
+use std::iter;
 
 /// A thread's part in a block-wide barrier.
 #[derive(Clone, Copy, Debug)]
@@ -52,11 +53,21 @@ pub enum WarpOp {
         value: u32,
         /// The lane to read.
         source: u32,
+        /// False for a shift, whose lanes at the edge commonly ignore what they get.
+        needs_source: bool,
     },
     /// Gives the lanes whose vote is true.
     Ballot(bool),
     /// Gives the lanes that hold the same value.
     Match(u32),
+}
+
+/// The lanes in a mask, lowest first.
+pub(crate) fn lanes_in(mask: u32) -> impl Iterator<Item = u32> {
+    let without_lowest = |bits: &u32| Some(bits & bits.wrapping_sub(1));
+    iter::successors(Some(mask), without_lowest)
+        .take_while(|&bits| bits != 0)
+        .map(u32::trailing_zeros)
 }
 
 /// Each lane's part, or `None` for a lane that takes none.

@@ -1,8 +1,10 @@
 //! One block's shared memory.
 
+use crate::{Element, Span, check::LocalPages};
 use std::{
     alloc::{self, Layout},
     any::TypeId,
+    panic::Location,
     ptr::NonNull,
 };
 
@@ -12,87 +14,83 @@ pub(crate) const POISON: u8 = 0xA5;
 /// The most that any element may be aligned to.
 const DYNAMIC_ALIGN: usize = 256;
 
+/// One `shared!`.
+#[derive(Clone, Copy)]
+pub(crate) struct Site {
+    /// `None` for the dynamic region.
+    pub(crate) id: Option<TypeId>,
+    pub(crate) layout: Layout,
+    pub(crate) location: &'static Location<'static>,
+}
+
 pub(crate) struct SharedMemory {
-    sites: Vec<(TypeId, Region)>,
-    dynamic: Option<Region>,
+    regions: Vec<Region>,
     dynamic_bytes: usize,
 }
 
 impl SharedMemory {
     pub(crate) fn new(dynamic_bytes: usize) -> Self {
-        Self { sites: Vec::new(), dynamic: None, dynamic_bytes }
+        Self { regions: Vec::new(), dynamic_bytes }
     }
 
-    /// The allocation for one `shared!` site, made when a thread first reaches it.
-    pub(crate) fn site(
-        &mut self,
-        site: TypeId,
-        layout: Layout,
-        start: impl FnOnce(NonNull<u8>),
-    ) -> NonNull<u8> {
-        if let Some((_, region)) = self.sites.iter().find(|(id, _)| *id == site) {
-            return region.start;
+    pub(crate) fn dynamic_layout(&self) -> Layout {
+        Layout::from_size_align(self.dynamic_bytes, DYNAMIC_ALIGN).expect("a launch's limit")
+    }
+
+    /// The site's allocation. When a thread first reaches that, it is made and given to `start`.
+    pub(crate) fn site(&mut self, site: Site, start: impl FnOnce(NonNull<u8>)) -> NonNull<u8> {
+        if let Some(region) = self.regions.iter().find(|it| it.site.id == site.id) {
+            return region.memory;
         }
-        let region = Region::new(layout);
-        start(region.start);
-        self.sites.push_mut((site, region)).1.start
+        let region = self.regions.push_mut(Region::new(site));
+        start(region.memory);
+        region.memory
     }
 
-    /// The site that holds an address, which is `None` for the dynamic region, with its memory.
-    fn find(&self, address: *const u8) -> Option<(Option<TypeId>, &Region)> {
-        let sites = self.sites.iter().map(|(site, region)| (Some(*site), region));
-        let mut all = sites.chain(self.dynamic.iter().map(|region| (None, region)));
-        all.find(|(_, region)| region.offset_of(address) < region.layout.size())
-    }
-
-    pub(crate) fn contains(&self, address: *const u8) -> bool {
-        self.find(address).is_some()
-    }
-
-    /// The place in `other` that matches one in this. Only slots are mapped, which need no setting up.
-    pub(crate) fn counterpart(&self, address: *const u8, other: &mut Self) -> Option<*const u8> {
-        let (site, region) = self.find(address)?;
-        let start = match site {
-            Some(site) => other.site(site, region.layout, |_| {}),
-            None => other.dynamic().cast(),
-        };
-        Some(start.as_ptr().wrapping_add(region.offset_of(address)))
-    }
-
-    pub(crate) fn dynamic(&mut self) -> NonNull<[u8]> {
-        let bytes = self.dynamic_bytes;
-        let region = self.dynamic.get_or_insert_with(|| {
-            Region::new(Layout::from_size_align(bytes, DYNAMIC_ALIGN).expect("a launch's limit"))
-        });
-        NonNull::slice_from_raw_parts(region.start, bytes)
+    #[inline(always)]
+    pub(crate) fn region_at(&mut self, address: usize) -> Option<&mut Region> {
+        self.regions.iter_mut().find(|it| address.wrapping_sub(it.start()) < it.site.layout.size())
     }
 }
 
-struct Region {
-    start: NonNull<u8>,
-    layout: Layout,
+pub(crate) struct Region {
+    pub(crate) site: Site,
+    memory: NonNull<u8>,
+    pub(crate) pages: LocalPages,
 }
 
 impl Region {
-    fn offset_of(&self, address: *const u8) -> usize {
-        address.addr().wrapping_sub(self.start.addr().get())
-    }
-
-    fn new(layout: Layout) -> Self {
-        let layout = Layout::from_size_align(layout.size().max(1), layout.align())
-            .expect("one byte fits any alignment");
+    fn new(site: Site) -> Self {
+        let layout = Self::allocated(site);
         // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { alloc::alloc(layout) })
+        let memory = NonNull::new(unsafe { alloc::alloc(layout) })
             .unwrap_or_else(|| alloc::handle_alloc_error(layout));
         // SAFETY: these are the bytes just allocated.
-        unsafe { start.write_bytes(POISON, layout.size()) };
-        Self { start, layout }
+        unsafe { memory.write_bytes(POISON, layout.size()) };
+        Self { site, memory, pages: LocalPages::default() }
+    }
+
+    fn allocated(Site { layout, .. }: Site) -> Layout {
+        Layout::from_size_align(layout.size().max(1), layout.align())
+            .expect("one byte fits any alignment")
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(&self) -> usize {
+        self.memory.addr().get()
+    }
+
+    pub(crate) fn element(&self, Span { address, bytes }: Span) -> Element {
+        Element::Shared {
+            declared: self.site.location.into(),
+            index: (address - self.start()) / bytes,
+        }
     }
 }
 
 impl Drop for Region {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it with this layout.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+        unsafe { alloc::dealloc(self.memory.as_ptr(), Self::allocated(self.site)) };
     }
 }

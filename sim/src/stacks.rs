@@ -3,8 +3,7 @@
 use corosensei::stack::DefaultStack;
 use std::{
     cell::RefCell,
-    fs,
-    io::{self, Write},
+    fs, io,
     sync::{
         LazyLock, Once,
         atomic::{AtomicUsize, Ordering},
@@ -41,11 +40,10 @@ pub(crate) fn note_shortage() {
     NOTED.call_once(|| {
         let advice =
             "if its threads wait for later blocks, use a smaller grid or raise `vm.max_map_count`";
-        _ = writeln!(
-            io::stderr(),
-            "ironwarp: the simulator can keep only {} threads waiting; {advice}",
+        crate::note(format_args!(
+            "the simulator can keep only {} threads waiting; {advice}",
             budget()
-        );
+        ));
     });
 }
 

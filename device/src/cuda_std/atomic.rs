@@ -175,6 +175,7 @@ macro_rules! floats {
 
             /// Reads the value.
             #[inline(always)]
+            #[track_caller]
             pub fn load(&self, order: Ordering) -> $float {
                 // SAFETY: the cell is aligned and live.
                 $float::from_bits(unsafe { mid::[<atomic_load_ $bits _ $scope>](self.0.get().cast(), order) })
@@ -182,6 +183,7 @@ macro_rules! floats {
 
             /// Writes the value.
             #[inline(always)]
+            #[track_caller]
             pub fn store(&self, value: $float, order: Ordering) {
                 // SAFETY: the cell is aligned and live.
                 unsafe { mid::[<atomic_store_ $bits _ $scope>](self.0.get().cast(), order, value.to_bits()) }
@@ -193,6 +195,7 @@ macro_rules! floats {
     (@fetch $float:ident at $scope:ident: $($op:ident)*) => {pastey::paste! {$(
         #[doc = concat!("Applies `", stringify!($op), "`, and returns the previous value.")]
         #[inline(always)]
+        #[track_caller]
         pub fn [<fetch_ $op>](&self, value: $float, order: Ordering) -> $float {
             // SAFETY: the cell is aligned and live.
             unsafe { mid::[<atomic_fetch_ $op _ $float _ $scope>](self.0.get(), order, value) }

@@ -74,7 +74,11 @@ impl Heap<'_> {
         };
         // After all that the block's last owner wrote.
         fence(Acquire);
-        offset.map_or(ptr::null_mut(), |offset| self.arena.start.wrapping_add(offset))
+        let block = offset.map_or(ptr::null_mut(), |offset| self.arena.start.wrapping_add(offset));
+        if !on_gpu() && !block.is_null() {
+            sim::allocated(block, bytes, None);
+        }
+        block
     }
 
     /// # Safety
@@ -82,6 +86,9 @@ impl Heap<'_> {
     /// The block must be live, and have no more uses.
     #[inline(always)]
     pub(crate) unsafe fn free(&self, block: *mut u8) {
+        if !on_gpu() {
+            sim::freeing(block);
+        }
         let offset = block.addr().wrapping_sub(self.arena.start.addr());
         let page = offset / Page::BYTES;
         let class = Class::of(self.page(page).state.load(Relaxed));

@@ -10,6 +10,7 @@ use std::{
     alloc::{self, Layout},
     fmt,
     ops::{Bound, Deref, RangeBounds},
+    panic::Location,
     ptr::{self, NonNull},
     sync::atomic::Ordering,
 };
@@ -42,6 +43,9 @@ impl<T: Element> Array<T> {
                 sim::out_of_heap(layout.size())
             }
         };
+        if !on_gpu() {
+            sim::allocated(info.as_ptr().cast(), layout.size(), Some(Location::caller()));
+        }
         // SAFETY: we hold its one reference.
         let start = unsafe { info.as_ref() }.data;
         Self { info, elements: ptr::slice_from_raw_parts(start.cast(), len) }

@@ -2,6 +2,7 @@
 
 use crate::heap::Heap;
 use ironwarp_abi::Counter;
+use ironwarp_sim as sim;
 use std::{
     alloc::{GlobalAlloc, Layout},
     hint::black_box,
@@ -10,7 +11,8 @@ use std::{
 
 static HAS_ALLOCATED: AtomicBool = AtomicBool::new(false);
 
-/// A global allocator under which the simulator counts a kernel's `Vec`s and `Box`es, as a GPU does.
+/// A global allocator under which the simulator counts a kernel's `Vec`s and `Box`es, as a GPU does,
+/// and reports those that it leaks.
 ///
 /// ```
 /// #[global_allocator]
@@ -32,37 +34,41 @@ fn count(counter: Counter) {
     }
 }
 
-fn count_new(block: *mut u8) -> *mut u8 {
+fn count_new(block: *mut u8, bytes: usize) -> *mut u8 {
     if !HAS_ALLOCATED.load(Relaxed) {
         HAS_ALLOCATED.store(true, Relaxed);
     }
     if !block.is_null() {
         count(Counter::Alloc);
+        sim::allocated(block, bytes, None);
     }
     block
 }
 
-// SAFETY: the inner allocator does the work, and counting allocates nothing.
+// SAFETY: the inner allocator does the work, and what the simulator allocates to count is not counted.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Counting<A> {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        count_new(unsafe { self.0.alloc(layout) })
+        count_new(unsafe { self.0.alloc(layout) }, layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        count_new(unsafe { self.0.alloc_zeroed(layout) })
+        count_new(unsafe { self.0.alloc_zeroed(layout) }, layout.size())
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         count(Counter::Free);
+        sim::freeing(block);
         // SAFETY: the caller's promise.
         unsafe { self.0.dealloc(block, layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
+        // First, as another thread may be given the address as soon as the block has moved.
+        sim::freeing(block);
         // SAFETY: the caller's promise.
-        let moved = count_new(unsafe { self.0.realloc(block, layout, bytes) });
+        let moved = count_new(unsafe { self.0.realloc(block, layout, bytes) }, bytes);
         if !moved.is_null() {
             count(Counter::Free);
         }

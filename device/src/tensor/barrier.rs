@@ -54,11 +54,19 @@ impl<const COUNT: u32> Barrier<COUNT> {
         if on_gpu() {
             // SAFETY: it is a barrier, and no copy holds its phase open.
             unsafe {
-                ptx!("mbarrier.arrive.shared.b64 _, [{}];", in self.address(), options(sm_90))
+                ptx!("mbarrier.arrive.shared.b64 _, [{}];", in self.address(), options(sm_90));
             }
-        } else if self.arrivals.replace((self.arrivals.get() + 1) % COUNT) + 1 == COUNT {
+            return;
+        }
+        sim::signal(self.channel(self.phase.get()));
+        if self.arrivals.replace((self.arrivals.get() + 1) % COUNT) + 1 == COUNT {
             self.phase.set(self.phase.get().wrapping_add(1));
         }
+    }
+
+    /// For the simulator. The next phase has another, so that its early arrivals order nothing.
+    fn channel(&self, phase: u32) -> usize {
+        (&raw const *self).addr() + phase as usize % 2
     }
 
     /// Waits until phase number `phase` has ended. If a thread of the launch has panicked, this one may
@@ -74,6 +82,7 @@ impl<const COUNT: u32> Barrier<COUNT> {
             if self.phase.get() == phase {
                 sim::wait_for_change(&self.phase);
             }
+            sim::receive(self.channel(phase));
             let current = self.phase.get();
             let is_next = current == phase.wrapping_add(1) || std::thread::panicking();
             return assert!(

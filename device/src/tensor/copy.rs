@@ -8,7 +8,7 @@ use crate::{
     gpu::{self, on_gpu},
     ptx::ptx,
 };
-use ironwarp_sim::{self as sim, Engine};
+use ironwarp_sim::{self as sim, Elements, Engine};
 
 /// Starts to copy 4, 8 or 16 bytes.
 ///
@@ -20,7 +20,7 @@ pub fn start<T: Element, const N: usize>(from: &[T; N], to: &[Slot<T>; N]) {
     const { assert!(matches!(size_of::<[T; N]>(), 4 | 8 | 16), "it copies 4, 8 or 16 bytes") };
     let (source, destination) = (from.as_ptr().cast::<u8>(), to.as_ptr().cast::<u8>());
     let is_aligned = (source.addr() | destination.addr()).is_multiple_of(size_of::<[T; N]>());
-    let write = |values: [T; N], to: &[Slot<T>; N]| (0..N).for_each(|i| to[i].set(values[i]));
+
     if on_gpu() && is_aligned && gpu::is_global(source) && gpu::is_shared(destination) {
         // SAFETY: both are as the instruction needs, and slots may change at any time.
         unsafe {
@@ -37,9 +37,17 @@ pub fn start<T: Element, const N: usize>(from: &[T; N], to: &[Slot<T>; N]) {
     } else if !on_gpu() && is_aligned && sim::is_shared(destination) {
         let (values, to) = (*from, &raw const *to);
         // SAFETY: the block's memory outlasts what it defers.
-        sim::defer(Engine::Copies, move || write(values, unsafe { &*to }));
+        sim::defer(Engine::Copies, Elements::of(to), move || write(values, unsafe { &*to }));
     } else {
         write(*from, to);
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+fn write<T: Element, const N: usize>(values: [T; N], to: &[Slot<T>; N]) {
+    for i in 0..N {
+        to[i].set(values[i]);
     }
 }
 

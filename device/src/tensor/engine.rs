@@ -12,7 +12,7 @@ use crate::{
     thread,
 };
 use ironwarp_abi::{MAP_ALIGN, PANEL_BYTES, TensorMap};
-use ironwarp_sim::{self as sim, Engine};
+use ironwarp_sim::{self as sim, Elements, Engine, Span};
 use std::{cell::UnsafeCell, marker::PhantomData};
 
 /// A matrix in a buffer.
@@ -48,23 +48,23 @@ impl<T> Mapped<T> {
     }
 
     /// For the simulator: each of a tile's slots, with its element if the matrix has one.
-    fn visit<const ROWS: usize, const COLS: usize>(
+    fn pairs<'a, const ROWS: usize, const COLS: usize>(
         self,
         [top, left]: [u32; 2],
         tile: *const Tile<T, ROWS, COLS>,
-        visit: impl Fn(&Slot<T>, Option<*mut T>),
-    ) where
+    ) -> impl Iterator<Item = (&'a Slot<T>, Option<*mut T>)>
+    where
         T: Element,
     {
         // SAFETY: the map outlasts the launch.
         let TensorMap { shape: [rows, cols], pitch, .. } = unsafe { *self.map };
-        for at in (0..ROWS).flat_map(|row| (0..COLS).map(move |col| [row, col])) {
+        (0..ROWS).flat_map(|row| (0..COLS).map(move |col| [row, col])).map(move |at| {
             let (row, col) = (top as usize + at[0], left as usize + at[1]);
             let element =
                 (row < rows && col < cols).then(|| self.start.wrapping_add(row * pitch + col));
             // SAFETY: the block's memory outlasts what it defers.
-            visit(unsafe { &*Tile::slot(at, tile) }, element);
-        }
+            (unsafe { &*Tile::slot(at, tile) }, element)
+        })
     }
 }
 
@@ -128,10 +128,12 @@ impl<'a, T: Element, const ROWS: usize> TilesIn<'a, T, ROWS> {
     ) -> Load<'a> {
         fn simulate<T: Element, const ROWS: usize, const COLS: usize>(load: Load<'_>) {
             let matrix = Mapped { start: load.matrix.start.cast::<T>(), map: load.matrix.map };
-            matrix.visit(load.corner, load.tile.cast::<Tile<T, ROWS, COLS>>(), |slot, element| {
+            for (slot, element) in
+                matrix.pairs(load.corner, load.tile.cast::<Tile<T, ROWS, COLS>>())
+            {
                 // SAFETY: it is in the matrix, which nothing writes.
                 slot.set(element.map_or(T::zeroed(), |it| unsafe { it.read() }));
-            });
+            }
         }
         let panel_cols = Tile::<T, ROWS, COLS>::PANEL_COLS;
         Load {
@@ -141,7 +143,11 @@ impl<'a, T: Element, const ROWS: usize> TilesIn<'a, T, ROWS> {
             panels: COLS.checked_div(panel_cols).unwrap_or(0) as u32,
             panel_cols: panel_cols as u32,
             panel_bytes: const { ROWS * PANEL_BYTES } as u32,
-            simulate: if on_gpu() { None } else { Some(simulate::<T, ROWS, COLS>) },
+            simulate: if on_gpu() {
+                None
+            } else {
+                Some((tile.elements(), simulate::<T, ROWS, COLS>))
+            },
             borrow: PhantomData,
         }
     }
@@ -162,13 +168,18 @@ impl<T: Element, const ROWS: usize> TilesOut<'_, T, ROWS> {
         }
         let (matrix, [row, col]) = (self.0, self.0.corner(at));
         if !on_gpu() {
-            let tile = &raw const *tile;
-            sim::defer(Engine::Stores, move || {
-                matrix.visit([row, col], tile, |slot, element| {
-                    // SAFETY: it is in the matrix, whose elements are as good as slots.
-                    element.inspect(|it| unsafe { &*it.cast::<Slot<T>>() }.set(slot.get()));
-                });
-            });
+            let pairs = move |tile| {
+                matrix.pairs([row, col], tile).filter_map(|(slot, it)| Some((slot, it?)))
+            };
+            for (_, element) in pairs(tile) {
+                sim::write(Span::of(element));
+            }
+            let (slots, tile) = (tile.elements(), &raw const *tile);
+            // SAFETY: each is in the matrix, whose elements are as good as slots.
+            let copy = move || {
+                pairs(tile).for_each(|(slot, it)| unsafe { &*it.cast::<Slot<T>>() }.set(slot.get()))
+            };
+            sim::defer(Engine::Stores, slots, copy);
             return sim::commit(Engine::Stores);
         }
         gpu::at_end(drain);
@@ -214,7 +225,8 @@ pub struct Load<'a> {
     panels: u32,
     panel_cols: u32,
     panel_bytes: u32,
-    simulate: Option<fn(Load<'_>)>,
+    /// The tile's slots, and what fills them.
+    simulate: Option<(Elements, fn(Load<'_>))>,
     borrow: PhantomData<&'a ()>,
 }
 
@@ -326,7 +338,9 @@ impl LoadBarrier {
         sim::complete(self.engine(), 0);
         for &load in loads {
             let load = Load { borrow: PhantomData, ..load };
-            sim::defer(self.engine(), move || _ = load.simulate.map(|simulate| simulate(load)));
+            if let Some((slots, fill)) = load.simulate {
+                sim::defer(self.engine(), slots, move || fill(load));
+            }
         }
         sim::commit(self.engine());
         self.barrier.arrive();

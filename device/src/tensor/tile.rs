@@ -2,6 +2,7 @@
 
 use crate::{Element, Slot, gpu, shared::BlockLocal, strided::check_bounds};
 use ironwarp_abi::PANEL_BYTES;
+use ironwarp_sim::Elements;
 use std::ops::Index;
 
 /// The bytes that the swizzle moves together.
@@ -47,6 +48,11 @@ impl<T: Element, const ROWS: usize, const COLS: usize> Tile<T, ROWS, COLS> {
     pub(super) fn slot([row, col]: [usize; 2], tile: *const Self) -> *const Slot<T> {
         let swizzle = (row % SWIZZLE_ROWS).wrapping_mul(CHUNK_BYTES);
         tile.wrapping_byte_add(Self::plain_offset([row, col]) ^ swizzle).cast()
+    }
+
+    /// For the simulator.
+    pub(super) fn elements(&self) -> Elements {
+        Elements::of(self.0.as_flattened())
     }
 
     /// For the instructions that swizzle by themselves.

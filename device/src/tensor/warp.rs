@@ -5,7 +5,7 @@
 
 use super::{Half, Tile};
 use crate::{
-    Element,
+    Element, Slot,
     gpu::{self, on_gpu},
     ptx::ptx,
     warp,
@@ -56,6 +56,20 @@ fn load_parts<T: Half, const ROWS: usize, const COLS: usize, const N: usize, con
     registers
 }
 
+/// The simulator's `ldmatrix`. No closure reads a slot, so a race is reported at the kernel's own line.
+#[track_caller]
+fn simulate_load<'a, T: Half, const N: usize>(
+    pair: impl Fn(usize) -> [usize; 2],
+    slot: impl Fn([usize; 2]) -> &'a Slot<T>,
+) -> [u32; N] {
+    let mut registers = [0; N];
+    for (part, register) in registers.iter_mut().enumerate() {
+        *register =
+            bytemuck::cast([slot(pair(part)).get(), slot(shifted(pair(part), [0, 1])).get()]);
+    }
+    registers
+}
+
 /// The left factor of a warp's product: 16 rows of 16.
 #[derive(Clone, Copy)]
 pub struct MatrixA<T>([u32; 4], PhantomData<T>);
@@ -83,7 +97,8 @@ impl<T: Half> MatrixA<T> {
     ) -> Self {
         Tile::<T, ROWS, COLS>::check_part(at, [16, 16], 8);
         if !on_gpu() {
-            return Self::from_fn(|within| tile[shifted(at, within)].get());
+            let slot = |within| &tile[shifted(at, within)];
+            return Self(simulate_load(|part| pair_at(part % 2, part / 2), slot), PhantomData);
         }
         let lane = warp::lane() as usize;
         let row = shifted(at, [lane % 16, (lane / 16).wrapping_mul(8)]);
@@ -111,7 +126,8 @@ impl<T: Half> MatrixB<T> {
     ) -> Self {
         Tile::<T, ROWS, COLS>::check_part(at, [16, 8], 8);
         if !on_gpu() {
-            return Self::from_fn(|within| tile[shifted(at, within)].get());
+            let slot = |[col, row]: [usize; 2]| &tile[shifted(at, [row, col])];
+            return Self(simulate_load(|part| pair_at(0, part), slot), PhantomData);
         }
         let row = shifted(at, [warp::lane() as usize % 16, 0]);
         Self(load_parts::<_, _, _, 2, true>(tile, row), PhantomData)
@@ -126,7 +142,8 @@ impl<T: Half> MatrixB<T> {
     ) -> Self {
         Tile::<T, ROWS, COLS>::check_part(at, [8, 16], 8);
         if !on_gpu() {
-            return Self::from_fn(|[row, col]| tile[shifted(at, [col, row])].get());
+            let slot = |within| &tile[shifted(at, within)];
+            return Self(simulate_load(|part| pair_at(0, part), slot), PhantomData);
         }
         let lane = warp::lane() as usize;
         Self(load_parts::<_, _, _, 2, false>(tile, shifted(at, [lane % 8, lane & 8])), PhantomData)

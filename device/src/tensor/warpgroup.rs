@@ -7,6 +7,7 @@ use super::{
     warp::{pair_at, require_whole_warp},
 };
 use crate::{
+    Slot,
     gpu::{self, on_gpu},
     hint,
     ptx::{Operand, ptx},
@@ -111,10 +112,8 @@ impl<const N: usize> Product<N> {
         let in_b = |k, col| if FLIP { [col, k] } else { [k, col] };
         if !on_gpu() {
             let first_row = first_row + 16 * (warp::index() % WARPS) as usize;
-            return self.simulate::<K>(
-                |row, k| a[[first_row + row, k]].get().widen(),
-                |k, col| b[in_b(k, col)].get().widen(),
-            );
+            return self
+                .simulate::<T, K>(|row, k| &a[[first_row + row, k]], |k, col| &b[in_b(k, col)]);
         }
         quorum::meet();
         fence_proxy();
@@ -141,17 +140,19 @@ impl<const N: usize> Product<N> {
     }
 
     #[track_caller]
-    fn simulate<const K: usize>(
+    fn simulate<'a, T: Half, const K: usize>(
         &mut self,
-        a: impl Fn(usize, usize) -> f32,
-        b: impl Fn(usize, usize) -> f32,
+        a: impl Fn(usize, usize) -> &'a Slot<T>,
+        b: impl Fn(usize, usize) -> &'a Slot<T>,
     ) {
         require_whole_warp();
-        let [row, first] = pair_at(0, 0);
-        let rows: [[f32; K]; 2] = [row, row + 8].map(|row| std::array::from_fn(|k| a(row, k)));
+        let ([row, first], mut rows) = (pair_at(0, 0), [[0.0; K]; 2]);
+        for (down, k) in (0..2).flat_map(|down| (0..K).map(move |k| (down, k))) {
+            rows[down][k] = a(row + 8 * down, k).get().widen();
+        }
         for (part, sums) in self.0.0[..N / 2].chunks_mut(4).enumerate() {
             for (across, k) in (0..2).flat_map(|across| (0..K).map(move |k| (across, k))) {
-                let b = b(k, 8 * part + first + across);
+                let b = b(k, 8 * part + first + across).get().widen();
                 sums[across] += rows[0][k] * b;
                 sums[across + 2] += rows[1][k] * b;
             }

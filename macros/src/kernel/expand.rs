@@ -165,7 +165,7 @@ impl Kernel {
 
     fn record(&self, generics: &Generics, Origin(origin): Origin) -> TokenStream {
         let name = &self.function.sig.ident;
-        let (label, options) = (name.to_string(), &self.options);
+        let (label, options, checks) = (name.to_string(), &self.options, self.options.checks());
         let kinds: Vec<_> = self.params.iter().map(Param::kind).collect();
         let names = self.params.iter().map(Param::name);
         let indices = 0..kinds.len();
@@ -181,6 +181,7 @@ impl Kernel {
                 options: #options,
                 origin: ::ironwarp::__private::abi::Origin(#origin),
                 runtime: ::ironwarp::__private::runtime_anchor,
+                checks: #checks,
             }
         };
         // A static is compiled here, launched or not. A constant is, in each crate that uses it.
@@ -193,13 +194,18 @@ impl Kernel {
         quote_spanned! {Span::mixed_site()=>
             #[inline]
             unsafe fn __ironwarp_entry(arguments: *const ::ironwarp::__private::abi::RawArgument) {
-                let scope = ();
-                // SAFETY: `launch` passes one argument of the right kind for each parameter.
-                #[allow(unused_unsafe)]
-                unsafe {
-                    Self::__ironwarp_body(
-                        #(::ironwarp::__private::param::unpack::<#kinds>(&scope, arguments, #indices)),*
-                    )
+                loop {
+                    let scope = ();
+                    // SAFETY: `launch` passes one argument of the right kind for each parameter.
+                    #[allow(unused_unsafe)]
+                    unsafe {
+                        Self::__ironwarp_body(
+                            #(::ironwarp::__private::param::unpack::<#kinds>(&scope, arguments, #indices)),*
+                        );
+                    }
+                    if !::ironwarp::__private::next_thread() {
+                        break;
+                    }
                 }
             }
 

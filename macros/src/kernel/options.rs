@@ -29,6 +29,7 @@ pub(super) struct Options {
     cluster: Option<Expr>,
     targets: Option<Targets>,
     cache: Option<Expr>,
+    check: Option<Expr>,
 }
 
 impl Options {
@@ -49,10 +50,11 @@ impl Options {
                     return once(options.targets.replace(targets(meta.value()?)?).is_none());
                 }
                 "cache" => &mut options.cache,
+                "check" => &mut options.check,
                 _ => {
                     return Err(meta.error(
                         "expected `max_threads`, `max_registers`, `stack_bytes`, `fma`, `fast_math`, \
-                         `targets`, `cluster` or `cache`",
+                         `targets`, `cluster`, `cache` or `check`",
                     ));
                 }
             };
@@ -60,6 +62,14 @@ impl Options {
         });
         parser.parse2(tokens)?;
         Ok(options)
+    }
+
+    /// The record's `checks`.
+    pub(super) fn checks(&self) -> TokenStream {
+        let option = self.check.as_ref().map_or(quote!(None), |check| quote!(Some(#check)));
+        quote! {
+            ::ironwarp::__private::abi::Checks::new(::core::option::Option::#option, ::core::cfg!(debug_assertions))
+        }
     }
 }
 

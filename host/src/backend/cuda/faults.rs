@@ -146,6 +146,8 @@ impl FaultChannel {
             block,
             thread,
             later_failures: report.failures.saturating_sub(1),
+            other: None,
+            element: None,
         })
     }
 }

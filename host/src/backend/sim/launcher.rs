@@ -1,15 +1,14 @@
 //! Launches on the simulator.
 
-use super::{function::HostEntry, memory::keep_pages_still, queue::Immediate};
+use super::{faults, function::HostEntry, memory::keep_pages_still, queue::Immediate};
 use crate::{
-    FaultKind, KernelFault, Location, Result,
+    Error, FaultKind, KernelFault, Result,
     backend::{Call, Command, Compiled, Kernel, Launcher, Queue, Stored, downcast},
-    fault,
+    sim::Choices,
     stream::Ticket,
 };
-use ironwarp_abi::Record;
 use ironwarp_device::Heap;
-use ironwarp_sim::{Cause, Failure, HeapAccess, SourceLocation};
+use ironwarp_sim::{HeapAccess, Job};
 use std::{ops::RangeInclusive, sync::Arc};
 
 pub(super) struct HostLauncher {
@@ -22,42 +21,54 @@ impl HostLauncher {
         Self { queue, first: None }
     }
 
+    /// It returns what only the simulator finds, and keeps for later what a GPU would report later.
+    ///
     /// # Safety
     ///
     /// As for [`Launcher::launch`].
-    unsafe fn run(&mut self, call: &Call<'_>, ticket: Ticket, Ticket(owner): Ticket) {
-        let Kernel { record, heap, .. } = downcast::<HostEntry>(&*call.function.entry).kernel;
+    unsafe fn run(&mut self, call: &Call<'_>, ticket: Ticket, Ticket(owner): Ticket) -> Result<()> {
+        let Kernel { record, image, heap, .. } =
+            downcast::<HostEntry>(&*call.function.entry).kernel;
         let heap = heap.map(|heap| HeapAccess { heap: heap.as_pointer(), owner });
+        let choices = Choices::current()?;
+        let job = Job {
+            kernel: record.name,
+            entry: record.entry,
+            arguments: call.arguments.as_ptr(),
+            geometry: call.geometry,
+            cluster: call.function.cluster,
+            heap,
+            is_checked: choices.checks(record),
+            // Printing and stand-ins run the host's code, which may keep what it allocates.
+            owns_its_allocations: image
+                .is_some_and(|it| !it.resources.prints && it.foreign.is_empty()),
+            seed: choices.seed,
+        };
         let _still = keep_pages_still();
         // SAFETY: the caller's promise.
-        let outcome = unsafe {
-            ironwarp_sim::run(
-                record.entry,
-                &call.arguments,
-                call.geometry,
-                call.function.cluster,
-                heap,
-            )
-        };
-        if let Err(failure) = outcome {
-            // SAFETY: the heap has admitted the launch, whose threads have all ended.
-            heap.inspect(|&heap| unsafe { Heap::new(heap).reclaim([0; 2], [1; 2]) });
-            match &mut self.first {
-                Some((tickets, first)) => {
-                    *tickets = *tickets.start()..=ticket;
-                    first.later_failures = first.later_failures.saturating_add(1);
-                }
-                None => self.first = Some((ticket..=ticket, describe(record, failure))),
+        let Err(failure) = (unsafe { ironwarp_sim::run(job) }) else { return Ok(()) };
+        // SAFETY: the heap has admitted the launch, whose threads have all ended.
+        heap.inspect(|&heap| unsafe { Heap::new(heap).reclaim([0; 2], [1; 2]) });
+        // SAFETY: the caller's promise.
+        let fault = unsafe { faults::describe(call, *failure) };
+        match &mut self.first {
+            _ if !matches!(fault.kind, FaultKind::Panic | FaultKind::OutOfMemory) => {
+                return Err(Error::Kernel(Box::new(fault)));
             }
+            Some((tickets, first)) => {
+                *tickets = *tickets.start()..=ticket;
+                first.later_failures = first.later_failures.saturating_add(1);
+            }
+            None => self.first = Some((ticket..=ticket, fault)),
         }
+        Ok(())
     }
 }
 
 impl Launcher for HostLauncher {
     unsafe fn launch(&mut self, call: &Call<'_>, ticket: Ticket) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.run(call, ticket, ticket) };
-        Ok(())
+        unsafe { self.run(call, ticket, ticket) }
     }
 
     unsafe fn replay(
@@ -76,10 +87,7 @@ impl Launcher for HostLauncher {
                 Command::Fill { start, ref pattern, bytes } => {
                     self.queue.fill(start, pattern, bytes)
                 }
-                Command::Launch(ref call) => {
-                    self.run(call, ticket, owner);
-                    Ok(())
-                }
+                Command::Launch(ref call) => self.run(call, ticket, owner),
             }
         })
     }
@@ -99,20 +107,4 @@ impl Launcher for HostLauncher {
     fn clear_fault(&mut self) {
         self.first = None;
     }
-}
-
-fn describe(record: &Record, Failure { block, thread, location, cause }: Failure) -> KernelFault {
-    let (kind, message) = match cause {
-        Cause::Panic(message) => (FaultKind::Panic, message),
-        Cause::Deadlock => {
-            (FaultKind::Deadlock, "deadlock: it waits for threads that wait elsewhere".into())
-        }
-        Cause::OutOfHeap(bytes) => fault::out_of_heap(bytes as u64),
-        Cause::OutOfMemory => {
-            (FaultKind::OutOfMemory, "the simulator has no memory to run it".into())
-        }
-    };
-    let location =
-        location.map(|SourceLocation { file, line, column }| Location { file, line, column });
-    KernelFault { kernel: record.name, kind, message, location, block, thread, later_failures: 0 }
 }

@@ -1,5 +1,6 @@
 //! The simulator as a device. Every operation has run by the time that it returns.
 
+mod faults;
 mod function;
 mod launcher;
 mod memory;

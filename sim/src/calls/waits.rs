@@ -1,0 +1,49 @@
+//! Barriers and warp operations.
+
+use super::with_checker;
+use crate::{BarrierOp, WarpOp, block::WaitKind, current::wait};
+use std::cell::Cell;
+
+/// Waits for every thread of the block that has not ended.
+#[inline]
+#[track_caller]
+pub fn barrier(op: BarrierOp) -> u32 {
+    wait(WaitKind::Barrier(op))
+}
+
+/// Waits for every thread of the cluster that has not ended.
+#[inline]
+#[track_caller]
+pub fn cluster_barrier() {
+    wait(WaitKind::Cluster);
+}
+
+/// Waits for every thread of the launch that has not ended. Ends this one if any has failed.
+#[inline]
+#[track_caller]
+pub fn grid_barrier() {
+    wait(WaitKind::Grid);
+}
+
+/// Waits for every lane in `mask` that has not ended.
+#[inline]
+#[track_caller]
+pub fn warp(mask: u32, op: WarpOp) -> u32 {
+    wait(WaitKind::Warp { mask, op })
+}
+
+/// Waits until another thread of the block has changed `word`.
+#[track_caller]
+pub fn wait_for_change(word: &Cell<u32>) {
+    wait(WaitKind::Change { word, from: word.get() });
+}
+
+/// Orders what this thread has done before what any in its block does after a later [`receive`].
+pub fn signal(channel: usize) {
+    with_checker(|checker, actor| checker.signal(actor.thread, channel));
+}
+
+/// See [`signal`].
+pub fn receive(channel: usize) {
+    with_checker(|checker, actor| checker.receive(actor.thread, channel));
+}
