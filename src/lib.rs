@@ -28,10 +28,10 @@ pub use ironwarp_device::{
 pub use ironwarp_host::{
     Buffer, BufferMut, BufferReader, BufferWriter, CodeError, ComputeCapability, CopyBound, Count,
     DeviceBuffer, DeviceLimits, Dims, DriverError, Error, Event, FaultElement, FaultKind, Gpu,
-    Gpus, Graph, Grid, IpcError, IpcHandle, IpcMapping, KernelFault, Launch, Limit, Location,
-    ManagedBuffer, MemoryKind, MemoryUsage, OtherThread, PinnedBuffer, Pointer, PointerMut,
-    RawIpcHandle, Result, Shaped, ShapedMut, Stream, StreamFuture, Uuid, View, ViewMut, gpu, gpus,
-    sim, simulator, synchronize,
+    Gpus, Graph, Grid, IpcError, IpcHandle, IpcMapping, KernelFault, KernelReport, Launch, Limit,
+    Location, MachineCode, ManagedBuffer, MemoryKind, MemoryUsage, OtherThread, PinnedBuffer,
+    Pointer, PointerMut, RawIpcHandle, Result, Shaped, ShapedMut, Stream, StreamFuture, Uuid, View,
+    ViewMut, gpu, gpus, sim, simulator, synchronize,
 };
 pub use ironwarp_macros::{enable, foreign, kernel, launch, ptx};
 

@@ -15,6 +15,15 @@ impl From<TypeId> for TypeBits {
     }
 }
 
+/// Starts the first line of a kernel's PTX. The rest of it names the library, or is [`NO_MATHS`].
+pub const MATHS_HEADER: &str = "// Maths library: ";
+
+/// See [`MATHS_HEADER`].
+pub const NO_MATHS: &str = "none needed";
+
+/// Starts each line of PTX that gives a place in the source.
+pub const LINE_DIRECTIVE: &str = "\t.loc\t";
+
 /// The kernels that one crate instantiates.
 #[derive(Debug)]
 pub enum ImageTable {
@@ -80,6 +89,8 @@ pub struct Variant {
     pub ptx: &'static str,
     /// That of its form for [snug](crate::MAX_SNUG) launches, if it has one.
     pub snug_ptx: Option<&'static str>,
+    /// The optimised IR of each form, if the build was asked to dump its stages.
+    pub ir: &'static [&'static str],
 }
 
 impl Variant {

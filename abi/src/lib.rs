@@ -21,12 +21,14 @@ pub use geometry::{Dim3, Geometry, MAX_BLOCK_THREADS, MAX_THREADS, WARP_SIZE};
 pub use heap::{
     Arena, Counter, HEAP_VARIABLE, Heap, Page, RECLAIM_ENTRY, Room, SizeClass, Statistics,
 };
-pub use image::{Image, ImageTable, Resources, TypeBits, Variant};
+pub use image::{
+    Image, ImageTable, LINE_DIRECTIVE, MATHS_HEADER, NO_MATHS, Resources, TypeBits, Variant,
+};
 pub use message::{FLOAT_MARK, FloatToken, Head, Log, Piece, PieceKind, Scalar, Style};
 pub use record::{
     Access, Checks, Entry, Options, Origin, Param, RECORD_MAGIC, RawArgument, Record,
 };
-pub use snug::{MAX_SNUG, SNUG_SUFFIX};
+pub use snug::{MAX_SNUG, snug_symbol};
 pub use target::{ComputeCapability, Target, Targets};
 pub use tensor_map::{MAP_ALIGN, MAX_MAP_EXTENT, PANEL_BYTES, TensorMap};
 

@@ -1,7 +1,7 @@
 //! What `#[kernel]` leaves for the compiler to find and the host to launch.
 
 use crate::Targets;
-use core::any::TypeId;
+use core::{any::TypeId, slice};
 
 /// Marks a [`Record`] among a crate's constants.
 pub const RECORD_MAGIC: [u8; 16] = *b"ironwarp\0kernel\0";
@@ -97,6 +97,8 @@ pub struct Param {
     pub access: Access,
     /// The rows and columns that go to one thread together, if the access is [`Access::Tiled`].
     pub tile: [usize; 2],
+    /// The size of each of a buffer's elements.
+    pub element_size: usize,
     /// The alignment of the address.
     pub element_align: usize,
     /// The size of the data.
@@ -105,6 +107,22 @@ pub struct Param {
     pub align: usize,
     /// A function whose only type argument is the data's type, for the search for host pointers.
     pub probe: fn(),
+}
+
+impl Param {
+    /// The extents of a buffer, or none for any other argument.
+    ///
+    /// # Safety
+    ///
+    /// The argument must be fit for this parameter.
+    #[inline(always)]
+    pub unsafe fn extents<'a>(&self, argument: &'a RawArgument) -> &'a [usize] {
+        if !self.access.has_extents() || self.size == 0 {
+            return &[];
+        }
+        // SAFETY: a buffer's data is its extents.
+        unsafe { slice::from_raw_parts(argument.data.cast(), self.size / size_of::<usize>()) }
+    }
 }
 
 /// How a kernel's threads use the memory behind a parameter.

@@ -8,8 +8,10 @@ use crate::{Access, Geometry, Param};
 /// What a snug launch's threads, and each buffer's elements and extents, are at most.
 pub const MAX_SNUG: u64 = i32::MAX as u64;
 
-/// Ends the name of the entry for snug launches.
-pub const SNUG_SUFFIX: &str = "$snug";
+/// The name of the entry for snug launches, in parts. Profilers show it as the kernel's path and `::snug`.
+pub fn snug_symbol(general: &str) -> [&str; 2] {
+    [general.strip_suffix('E').unwrap_or(general), "4snugE"]
+}
 
 impl Param {
     /// Whether a buffer with these extents leaves a launch snug.

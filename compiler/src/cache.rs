@@ -29,7 +29,7 @@ impl Cache {
     }
 
     /// The entry for a module that holds one kernel, with its entry function and no debug
-    /// information. `settings` is whatever else decides the PTX.
+    /// information that the PTX will lack. `settings` is whatever else decides the PTX.
     pub(crate) fn entry(&mut self, module: &Module<'_>, settings: &str) -> Entry {
         // rustc numbers constants across the crate, so an edit elsewhere would change their names.
         let constants = module.variables().filter(|v| v.is_constant() && !v.is_declaration());
@@ -86,7 +86,7 @@ fn checksum(text: &str) -> String {
     format!("{:032x}", xxh3_128(text.as_bytes()))
 }
 
-fn encode(Code { ptx, resources, foreign }: &Code) -> String {
+fn encode(Code { ptx, resources, foreign, .. }: &Code) -> String {
     let Resources { static_shared_bytes, stack_bytes, prints, uses_heap, is_cooperative } =
         resources;
     let foreign: String = foreign.iter().map(|Origin(bits)| format!(" {bits}")).collect();
@@ -108,7 +108,7 @@ fn decode(text: &str) -> Option<Code> {
         is_cooperative: fields.next()?.parse().ok()?,
     };
     let foreign = fields.map(|bits| bits.parse().ok().map(Origin)).collect::<Option<_>>()?;
-    Some(Code { ptx: ptx.to_owned(), resources, foreign })
+    Some(Code { ptx: ptx.to_owned(), resources, foreign, ir: None })
 }
 
 #[cfg(test)]
@@ -126,8 +126,12 @@ mod tests {
             uses_heap: false,
             is_cooperative: true,
         };
-        let code =
-            Code { ptx: ".version 7.4\n".into(), resources, foreign: vec![Origin(7), Origin(9)] };
+        let code = Code {
+            ptx: ".version 7.4\n".into(),
+            resources,
+            foreign: vec![Origin(7), Origin(9)],
+            ir: None,
+        };
         assert_eq!(encode(&code), VERSION_2);
         assert_eq!(decode(VERSION_2), Some(code));
     }

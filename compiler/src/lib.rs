@@ -30,8 +30,8 @@ use invocation::Invocation;
 use ironwarp_abi::{Origin, Resources, Target, TypeBits};
 
 /// The variables that the compiler reads. A crate is rebuilt when one changes.
-pub const VARIABLES: [&str; 4] =
-    [link::LIBDEVICE_VARIABLE, "CUDA_HOME", "CUDA_PATH", dump::VARIABLE];
+pub const VARIABLES: [&str; 5] =
+    [link::LIBDEVICE_VARIABLE, "CUDA_HOME", "CUDA_PATH", dump::VARIABLE, emit::lines::VARIABLE];
 
 /// The result of compiling a crate's kernels.
 #[derive(Debug)]
@@ -74,6 +74,8 @@ pub struct CompiledVariant {
     pub ptx: String,
     /// That of its form for snug launches.
     pub snug_ptx: Option<String>,
+    /// The optimised IR of each form, if stages are dumped.
+    pub ir: Vec<String>,
 }
 
 /// Compiles every kernel that the current crate instantiates.

@@ -14,7 +14,7 @@ use crate::{
     optimise, replay, requirement, split,
     validate::{self, Problem},
 };
-use ironwarp_abi::{Resources, SNUG_SUFFIX, Target};
+use ironwarp_abi::{Resources, Target, snug_symbol};
 use std::{collections::BTreeSet, slice};
 
 /// Messages inside messages that are nested deeper than this are formatted on the GPU.
@@ -39,7 +39,8 @@ pub(crate) fn compile(invocation: &Invocation) -> Result<Vec<CompiledKernel>> {
         Linker::new(&context, &machine, invocation, &replay.crates, kernel_crate)?.link(roots)?;
     dump.stage("link.ll", &program.module)?;
     let (cache, is_for_speed) = (Cache::new(directory.join("ptx")), !invocation.debug_assertions());
-    let mut job = Job { machine: &machine, program, cache, dump, is_for_speed };
+    let keeps_lines = emit::lines::are_wanted()?;
+    let mut job = Job { machine: &machine, program, cache, dump, is_for_speed, keeps_lines };
     let compiled = job.compile_all(&kernels)?;
     job.cache.sweep();
     Ok(compiled)
@@ -52,6 +53,7 @@ struct Job<'a, 'c> {
     dump: Dump,
     /// False for a dev build, whose kernels are slowed by its checks anyway.
     is_for_speed: bool,
+    keeps_lines: bool,
 }
 
 /// What a kernel compiles to, or all that is wrong with it.
@@ -61,7 +63,11 @@ impl<'c> Job<'_, 'c> {
     fn compile_all(&mut self, kernels: &[Kernel]) -> Result<Vec<CompiledKernel>> {
         // Debug information is slow to copy, and matters only when something must be explained.
         let mut stripped = self.program.module.duplicate();
-        stripped.strip_debug_info();
+        if self.keeps_lines {
+            self.machine.run(&mut stripped, "strip-nonlinetable-debuginfo")?;
+        } else {
+            stripped.strip_debug_info();
+        }
         let mut compiled = Vec::new();
         let mut refusals: Vec<Refusal> = Vec::new();
         split::each(self.machine, stripped, kernels, &mut |kernel, module| {
@@ -110,11 +116,9 @@ impl<'c> Job<'_, 'c> {
             resources =
                 snug.iter().chain([&code]).map(|it| it.resources).fold(resources, Resources::max);
             foreign.extend(code.foreign);
-            variants.push(CompiledVariant {
-                target,
-                ptx: code.ptx,
-                snug_ptx: snug.map(|it| it.ptx),
-            });
+            let (snug_ptx, snug_ir) = snug.map(|it| (it.ptx, it.ir)).unzip();
+            let ir = code.ir.into_iter().chain(snug_ir.flatten()).collect();
+            variants.push(CompiledVariant { target, ptx: code.ptx, snug_ptx, ir });
         }
         Ok(Ok(CompiledKernel {
             id: kernel.id,
@@ -245,14 +249,15 @@ fn finish(
     };
     lower::self_calls::hide(&module);
     if form == Form::Snug {
-        entry.set_name(&format!("{}{SNUG_SUFFIX}", kernel.symbol));
+        entry.set_name(&snug_symbol(&kernel.symbol).concat());
     }
     let too_large = validate::shared_memory(resources.static_shared_bytes, target);
     Ok(match too_large.map_or_else(|| lower::foreign::bind(&module), Err) {
         Ok(foreign) => {
+            let ir = dump.is_wanted().then(|| module.to_string());
             let ptx = emit::emit(machine, module, kernel, maths)?;
             dump.stage("emit.ptx", &ptx)?;
-            Ok(Code { ptx, resources, foreign })
+            Ok(Code { ptx, resources, foreign, ir })
         }
         Err(problem) => Err(vec![problem]),
     })

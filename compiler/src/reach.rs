@@ -1,7 +1,7 @@
 //! What a kernel reaches, and by which calls.
 
 use crate::{
-    llvm::{Frame, Function, Instruction, Value, ValueKind},
+    llvm::{Function, Instruction, Value, ValueKind},
     symbol,
 };
 use std::{
@@ -76,17 +76,18 @@ impl<'m> Reach<'m> {
             iter::successors(self.via.get(&value).copied(), caller).collect();
         let mut frames: Vec<_> = instructions.iter().rev().flat_map(|it| it.frames()).collect();
         // Of each run of calls within the standard library, the first is the one that the user made.
-        frames
-            .dedup_by(|next, first| library_path(next).is_some() && library_path(first).is_some());
+        frames.dedup_by(|next, first| {
+            next.library_path().is_some() && first.library_path().is_some()
+        });
         let steps = frames.iter().filter_map(|frame| {
             let path = symbol::without_arguments(&symbol::path(&frame.symbol));
             let function = match path.rsplit_once("::__ironwarp_") {
                 None => path,
                 Some((_, rest)) => format!("{kernel}{}", rest.strip_prefix("body")?),
             };
-            let file = library_path(frame).unwrap_or(&frame.file);
+            let file = frame.library_path().unwrap_or(&frame.file);
             let is_in_std =
-                library_path(frame).is_some_and(|path| path.starts_with("library/std/"));
+                frame.library_path().is_some_and(|path| path.starts_with("library/std/"));
             Some(Step {
                 function,
                 place: format!("{file}:{}:{}", frame.line, frame.column),
@@ -95,10 +96,4 @@ impl<'m> Reach<'m> {
         });
         steps.collect()
     }
-}
-
-/// The path within the standard library's source, if the frame is there.
-fn library_path(frame: &Frame) -> Option<&str> {
-    let path = &frame.file[frame.file.find("library/")?..];
-    matches!(path.split('/').nth(1)?, "core" | "alloc" | "std" | "std_detect").then_some(path)
 }

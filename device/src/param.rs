@@ -57,6 +57,7 @@ pub const fn describe<K: Kind>(name: &'static str) -> Param {
         name,
         access: K::ACCESS,
         tile: K::TILE,
+        element_size: size_of::<K::Element>(),
         element_align,
         size,
         align,

@@ -9,7 +9,7 @@ use crate::{
 };
 use ironwarp_abi::MAX_THREADS;
 use ironwarp_sim::{self as sim, BarrierOp, Scope};
-use std::{hint, sync::atomic::Ordering};
+use std::hint;
 
 pub use ironwarp_abi::Dim3;
 
@@ -166,7 +166,7 @@ macro_rules! fences {
         #[inline(always)]
         #[track_caller]
         pub fn $name() {
-            if on_gpu() { gpu::$name() } else { sim::fence(Scope::$scope, Ordering::SeqCst) }
+            if on_gpu() { gpu::$name() } else { sim::thread_fence(Scope::$scope) }
         }
     )*};
 }

@@ -14,6 +14,7 @@ mod memory;
 mod message;
 pub mod nrt;
 mod registry;
+mod report;
 mod settings;
 pub mod sim;
 mod stream;
@@ -34,6 +35,7 @@ pub use memory::{
     Buffer, BufferMut, BufferReader, BufferWriter, DeviceBuffer, ManagedBuffer, MemoryKind,
     PinnedBuffer, Shaped, ShapedMut, Tiles, TilesMut, View, ViewMut,
 };
+pub use report::{KernelReport, MachineCode};
 pub use stream::{Event, Stream, StreamFuture, synchronize};
 
 /// What the macros expand to.
@@ -44,6 +46,7 @@ pub mod expansion {
         images::{all_images, ptx},
         launch::{Argument, Config, Kernel, forall, grid, launch, max_resident_blocks},
         registry::{Registered, Registration},
+        report::report,
     };
 }
 

@@ -131,13 +131,14 @@ fn image(kernel: &CompiledKernel) -> TokenStream {
     let Resources { static_shared_bytes, stack_bytes, prints, uses_heap, is_cooperative } =
         kernel.resources;
     let foreign = kernel.foreign.iter().map(|Origin(bits)| quote!(abi::Origin(#bits)));
-    let variants = kernel.variants.iter().map(|CompiledVariant { target, ptx, snug_ptx }| {
+    let variants = kernel.variants.iter().map(|CompiledVariant { target, ptx, snug_ptx, ir }| {
         let target = target.number();
         let snug_ptx = optional(snug_ptx.as_deref());
         quote!(abi::Variant {
             target: abi::Target::numbered(#target),
             ptx: #ptx,
             snug_ptx: #snug_ptx,
+            ir: &[#(#ir),*],
         })
     });
     let newest_feature = optional(kernel.newest_feature.as_deref());

@@ -50,6 +50,7 @@ pub unsafe fn run(job: Job) -> Result<(), Box<Failure>> {
     }
     drop(sender);
     let first = failures.iter().flatten().fold(None, |a, b| Some(Failure::first_of(a, b)));
-    let leak = || launch.checker.as_ref()?.allocations.leak(&launch);
+    // SAFETY: the workers have finished.
+    let leak = || unsafe { launch.checker.as_ref()?.allocations.leak(&launch) };
     first.or_else(leak).map_or(Ok(()), |failure| Err(Box::new(failure)))
 }

@@ -1,7 +1,7 @@
 //! What all of a launch's threads share.
 
 use crate::{Party, check::LaunchChecker, grid_barrier::GridBarrier, stall::Watch};
-use ironwarp_abi::{Dim3, Entry, Geometry, Heap, Page, RawArgument};
+use ironwarp_abi::{Dim3, Geometry, Heap, Page, RawArgument, Record};
 use std::{ops::Range, panic::Location, sync::atomic::AtomicU64};
 
 /// What a launch allocates from.
@@ -16,10 +16,8 @@ pub struct HeapAccess {
 /// A kernel, its arguments, and how to run it.
 #[derive(Clone, Copy)]
 pub struct Job {
-    /// Its name.
-    pub kernel: &'static str,
-    /// Its code.
-    pub entry: Entry,
+    /// The kernel.
+    pub record: &'static Record,
     /// One for each parameter.
     pub arguments: *const RawArgument,
     /// Its grid.
@@ -89,7 +87,7 @@ impl Launch {
     /// Runs the current thread, and as many more as [`next_thread`](crate::next_thread) gives.
     pub(crate) fn run_threads(&self) {
         // SAFETY: `run`'s caller vouches for the arguments, and `run` outlasts every thread.
-        unsafe { (self.job.entry)(self.job.arguments) }
+        unsafe { (self.job.record.entry)(self.job.arguments) }
     }
 
     pub(crate) fn party(&self, block: u64, thread: u32, location: Option<&Location<'_>>) -> Party {

@@ -16,10 +16,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// How long memory stays the same before stacks are compared, and before a launch that is not seen to
-/// repeat gets a note.
+/// How long memory stays the same before stacks are compared.
 const BEFORE_PROBING: Duration = Duration::from_secs(1);
-const BEFORE_NOTE: Duration = Duration::from_secs(10);
 
 /// More than the frames that suspend a thread take, with the registers that they save.
 const SWITCH_BYTES: usize = 1024;
@@ -72,7 +70,8 @@ pub(crate) struct Watch {
     changes: AtomicU64,
     standings: Mutex<Vec<Standing>>,
     is_hopeless: AtomicBool,
-    has_noted: AtomicBool,
+    /// Whether a worker has said that a thread may be waiting for ever.
+    pub(crate) has_noted: AtomicBool,
 }
 
 impl Watch {
@@ -113,8 +112,7 @@ pub(crate) enum Diagnosis {
     Healthy,
     /// The next round must leave stacks that can be compared.
     Suspect,
-    /// The same, and it has been so for long enough to say so.
-    Overdue,
+
     /// It repeats itself while the count of changes is this.
     Repeating(u64),
 }
@@ -147,11 +145,8 @@ impl Stall {
         let new =
             || Self { changes, since: Instant::now(), states: 0, landmark: None, repeats: false };
         let stall = stall.get_or_insert_with(new);
-        let elapsed = stall.since.elapsed();
-        if elapsed < BEFORE_PROBING {
+        if stall.since.elapsed() < BEFORE_PROBING {
             Diagnosis::Healthy
-        } else if elapsed >= BEFORE_NOTE && !watch.has_noted.swap(true, Ordering::Relaxed) {
-            Diagnosis::Overdue
         } else if stall.repeats || stall.has_been_in(state()) {
             Diagnosis::Repeating(changes)
         } else {

@@ -1,7 +1,7 @@
 //! One host thread's share of a launch.
 
 use crate::{
-    Failure,
+    Failure, Party,
     block::{Block, Progress},
     cluster::Cluster,
     current::{self, Activity},
@@ -18,6 +18,7 @@ use std::{
     mem,
     rc::Rc,
     sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
 };
 
 /// Rounds that poll and finish no block, after which it takes on more in case its threads wait for those.
@@ -25,6 +26,9 @@ const ROUNDS_PER_ADMISSION: u32 = 16;
 
 /// Such rounds after which it says that it cannot.
 const ROUNDS_BEFORE_NOTE: u32 = 256;
+
+/// How long it polls and finishes no block before it says so.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The most clusters that a seed starts together.
 const MAX_INTERLEAVED: u64 = 4;
@@ -39,6 +43,7 @@ pub(crate) struct Worker {
     /// What the grid's barrier has not been told.
     arrival: Arrival,
     polling_rounds: u32,
+    polling_since: Option<Instant>,
     stall: Option<Stall>,
     first: Option<Failure>,
 }
@@ -55,6 +60,7 @@ impl Worker {
             at_barrier: Vec::new(),
             arrival: Arrival::default(),
             polling_rounds: 0,
+            polling_since: None,
             stall: None,
             first: None,
         }
@@ -73,9 +79,10 @@ impl Worker {
             let has_ended_one = self.round();
             let Activity { has_atomics, has_reads, has_changes } = current::take_activity();
             if has_ended_one {
-                self.polling_rounds = 0;
+                (self.polling_rounds, self.polling_since) = (0, None);
             } else if has_atomics || has_reads && !has_changes {
                 self.polling_rounds = self.polling_rounds.saturating_add(1);
+                self.note_long_polls();
             }
             if self.launch.job.is_checked {
                 self.look_for_spins(has_changes || has_ended_one);
@@ -159,6 +166,20 @@ impl Worker {
         self.resident.len() < before
     }
 
+    /// A spin that counts its tries never repeats itself, and cannot be told from slow work.
+    fn note_long_polls(&mut self) {
+        if self.polling_since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE
+            && let Some((party, location)) = self.resident.iter().find_map(Block::poller)
+            && !self.launch.watch.has_noted.swap(true, Ordering::Relaxed)
+        {
+            let (kernel, Party { block, thread, .. }) = (self.launch.job.record.name, party);
+            note(format_args!(
+                "block {block} of kernel `{kernel}` has run for {PATIENCE:?}; thread {thread} may be waiting \
+                 for ever at {location}"
+            ));
+        }
+    }
+
     fn look_for_spins(&mut self, has_changed: bool) {
         let state = || {
             let hashes = self.resident.iter().map(|block| {
@@ -172,22 +193,10 @@ impl Worker {
         let watch = &self.launch.watch;
         let diagnosis = Stall::diagnose(&mut self.stall, watch, has_changed, state);
         current::probe(!matches!(diagnosis, Diagnosis::Healthy));
-        match diagnosis {
-            Diagnosis::Healthy | Diagnosis::Suspect => {}
-            Diagnosis::Overdue => {
-                if let Some((party, location)) = self.resident.iter().find_map(Block::poller) {
-                    note(format_args!(
-                        "kernel `{}` has changed no slot or atomic for ten seconds; block {}, thread {} may \
-                         be waiting for ever at {location}",
-                        self.launch.job.kernel, party.block, party.thread
-                    ));
-                }
-            }
-            Diagnosis::Repeating(changes) => {
-                let threads = self.resident.len() * self.launch.block_threads() as usize;
-                watch.set(self.number, Standing::Stuck { changes, threads });
-                watch.judge(self.has_unstarted_blocks());
-            }
+        if let Diagnosis::Repeating(changes) = diagnosis {
+            let threads = self.resident.len() * self.launch.block_threads() as usize;
+            watch.set(self.number, Standing::Stuck { changes, threads });
+            watch.judge(self.has_unstarted_blocks());
         }
     }
 }

@@ -38,7 +38,7 @@ fn blocks_read_and_count_in_each_others_memory() -> Result<()> {
 }
 
 fn a_blocks_memory_outlasts_its_end_or_its_panic() -> Result<()> {
-    #[kernel(cluster = 2)]
+    #[kernel(cluster = 2, check = false)]
     fn outstay(fails: bool, pause: u32, out: &[Slot<u32>]) {
         let note = shared!([u32; 1]);
         if thread::thread_idx().x == 0 {

@@ -53,7 +53,7 @@ fn too_large_a_grid_is_an_error() -> Result<()> {
 }
 
 fn threads_that_have_ended_are_not_waited_for() -> Result<()> {
-    #[kernel]
+    #[kernel(check = false)]
     fn halve(values: &[Slot<u32>]) {
         // The survivors are the last threads, so that a block loses its first.
         let (i, mut len) = (thread::count() - 1 - thread::index(), 2 * thread::count());
@@ -100,7 +100,6 @@ fn a_block_that_waits_elsewhere_is_a_deadlock() -> Result<()> {
     fn split() {
         if thread::index() == 5 { thread::sync_threads() } else { thread::sync_grid() }
     }
-    launch!(split[3, 4]())?;
-    assert_eq!(fault(ironwarp::synchronize()).kind, FaultKind::Deadlock);
+    assert_eq!(fault(launch!(split[3, 4]())).kind, FaultKind::Deadlock);
     Ok(())
 }

@@ -107,6 +107,8 @@ pub(crate) fn run(modules: &[&'static [Test]]) -> ExitCode {
         let child = tests.find(|test| test.name == name).expect("a listed child");
         return std::process::Termination::report((child.run)());
     }
+    // SAFETY: no other thread has started.
+    unsafe { env::set_var("IRONWARP_WARNINGS", "0") };
     let trials = tests.filter(|test| test.needs != Needs::Parent).map(|test| {
         let name = format!("{}::{}", test.module.trim_start_matches("suite::"), test.name);
         // A thread of its own, so that a fault which one test leaves cannot fail the next.

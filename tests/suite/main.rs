@@ -17,6 +17,7 @@ mod devices;
 mod events;
 mod faults;
 mod files;
+mod findings;
 mod foreign;
 mod forms;
 mod graphs;
@@ -24,6 +25,7 @@ mod grid;
 mod harness;
 mod heap;
 mod host_memory;
+mod inspection;
 mod ipc;
 mod ipc_format;
 mod language;
@@ -39,6 +41,7 @@ mod outputs;
 mod parameters;
 mod pool;
 mod process;
+mod schedules;
 mod shared_memory;
 #[cfg(not(debug_assertions))]
 mod speed;
@@ -66,12 +69,14 @@ fn main() -> std::process::ExitCode {
         events::TESTS,
         faults::TESTS,
         files::TESTS,
+        findings::TESTS,
         foreign::TESTS,
         forms::TESTS,
         graphs::TESTS,
         grid::TESTS,
         heap::TESTS,
         host_memory::TESTS,
+        inspection::TESTS,
         ipc::TESTS,
         ipc_format::TESTS,
         language::TESTS,
@@ -87,6 +92,7 @@ fn main() -> std::process::ExitCode {
         parameters::TESTS,
         pool::TESTS,
         process::TESTS,
+        schedules::TESTS,
         shared_memory::TESTS,
         #[cfg(not(debug_assertions))]
         speed::TESTS,

@@ -182,7 +182,7 @@ fn switching_resets_nothing() -> Result<()> {
 
 // NRT-12
 fn each_counter_can_be_read_alone() -> Result<()> {
-    #[kernel]
+    #[kernel(check = false)]
     fn leak() {
         drop(black_box([Box::new(1_u8), Box::new(2)]));
         std::mem::forget(Array::<u8>::zeroed(1));
@@ -206,8 +206,7 @@ fn each_counter_can_be_read_alone() -> Result<()> {
 fn vectors_and_boxes_count_as_blocks() -> Result<()> {
     #[kernel]
     fn allocate() {
-        let tile = shared!([u8; 4]);
-        tile[0].set(1);
+        shared!([u8; 100])[thread::thread_idx().x as usize].set(1);
         thread::sync_threads();
         let mut bytes = black_box(vec![0_u8; 8]);
         bytes.reserve_exact(100);

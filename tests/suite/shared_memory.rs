@@ -111,7 +111,7 @@ fn an_index_is_checked() -> Result<()> {
 }
 
 fn a_raced_or_unwritten_value_is_read_once() -> Result<()> {
-    #[kernel]
+    #[kernel(check = false)]
     fn chase(values: &[u32], cursor: &[Slot<usize>], out: Out<u32>) {
         let unwritten = shared!([usize; 1]);
         for (i, out) in out.each() {

@@ -1,16 +1,15 @@
 //! Guards on the machine code of an optimised build, which stand in for timing it.
 
-#[path = "../../benches/twins/kernels.rs"]
-mod kernels;
-#[path = "../../examples/matmul/kernel.rs"]
-mod tiled;
-
 #[path = "../../benches/twins/tiles.rs"]
 mod tiles;
 
-use crate::{harness::tests, tensor::gemm};
+use crate::{
+    harness::tests,
+    schedules::{benchmark::*, tiled},
+    tensor::gemm,
+};
 use ironwarp::{Result, prelude::*};
-use kernels::*;
+
 use std::{fs, process::Command};
 
 tests![

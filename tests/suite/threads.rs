@@ -64,7 +64,8 @@ fn barriers_vote() -> Result<()> {
 }
 
 fn threads_that_have_ended_are_not_awaited() -> Result<()> {
-    let counts = in_threads(1, 96, |i| if i < 40 { thread::sync_threads_count(true) } else { 0 })?;
+    let count = |i| if i < 40 { thread::sync_threads_count(true) } else { 0 };
+    let counts = ironwarp::sim::with_checks(false, || in_threads(1, 96, count))?;
     assert_eq!(counts, table(96, |i| if i < 40 { 40 } else { 0 }));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! PTX text.
 
+pub(crate) mod lines;
 mod reductions;
 mod wrapping;
 
@@ -9,7 +10,7 @@ use crate::{
     llvm::{Module, TargetMachine},
     requirement::Requirement,
 };
-use ironwarp_abi::{Origin, Resources};
+use ironwarp_abi::{MATHS_HEADER, NO_MATHS, Origin, Resources};
 
 /// What the stages after linking make of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,15 +19,31 @@ pub(crate) struct Code {
     pub(crate) resources: Resources,
     /// The declarations of the foreign functions that it calls.
     pub(crate) foreign: Vec<Origin>,
+    /// The optimised IR, if stages are dumped.
+    pub(crate) ir: Option<String>,
+}
+
+impl Code {
+    /// The length of its PTX, were there no source lines.
+    pub(crate) fn bytes(&self) -> usize {
+        self.ptx
+            .split_inclusive('\n')
+            .filter(|line| !lines::is_annotation(line))
+            .map(str::len)
+            .sum()
+    }
 }
 
 pub(crate) fn emit(
     machine: &TargetMachine,
-    module: Module<'_>,
+    mut module: Module<'_>,
     kernel: &Kernel,
     maths: Option<&str>,
 ) -> Result<String> {
-    let header = format!("// Maths library: {}\n", maths.unwrap_or("none needed"));
+    if lines::are_wanted()? {
+        module.keep_only_lines(lines::users_frame);
+    }
+    let header = format!("{MATHS_HEADER}{}\n", maths.unwrap_or(NO_MATHS));
     let last_words =
         format!("ironwarp cannot compile kernel `{}` for a GPU; please report it", kernel.name);
     let ptx = wrapping::spell_out(&machine.emit_ptx(module, last_words)?);

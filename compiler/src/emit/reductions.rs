@@ -2,6 +2,7 @@
 //!
 //! NVIDIA's assembler does so only in a kernel with no fence, and each report of a panic has one.
 
+use super::lines::is_annotation;
 use std::collections::HashMap;
 
 pub(super) fn forget_results(ptx: &str) -> String {
@@ -30,6 +31,9 @@ fn in_function(text: &str) -> String {
     lines
         .iter()
         .enumerate()
-        .map(|(at, &line)| rewrite(line, lines.get(at + 1)).unwrap_or(line.into()))
+        .map(|(at, &line)| {
+            rewrite(line, lines[at + 1..].iter().find(|it| !is_annotation(it)))
+                .unwrap_or(line.into())
+        })
         .collect()
 }

@@ -31,8 +31,18 @@ pub(crate) struct Frame {
     /// The function's symbol.
     pub(crate) symbol: String,
     pub(crate) file: String,
+    /// What `file` is relative to.
+    pub(crate) directory: String,
     pub(crate) line: u32,
     pub(crate) column: u32,
+}
+
+impl Frame {
+    /// The path within the standard library's source, if it is there.
+    pub(crate) fn library_path(&self) -> Option<&str> {
+        let path = &self.file[self.file.find("library/")?..];
+        matches!(path.split('/').nth(1)?, "core" | "alloc" | "std" | "std_detect").then_some(path)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -114,6 +124,7 @@ impl Instruction<'_> {
                     Some(Frame {
                         symbol: function.text(LINKAGE_NAME).or_else(|| function.text(NAME))?,
                         file: scope.operand(FILE)?.text(0)?,
+                        directory: scope.operand(FILE)?.text(1).unwrap_or_default(),
                         line: ffi::DILocationGetLine(at.raw()),
                         column: ffi::DILocationGetColumn(at.raw()),
                     })

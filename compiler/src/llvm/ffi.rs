@@ -16,7 +16,7 @@ macro_rules! handles {
 }
 
 handles!(Context, Module, Value, Type, Block, Use, Builder, Attribute, Metadata, Buffer);
-handles!(Target, Machine, DataLayout, PassOptions, Error, Diagnostic);
+handles!(Target, Machine, DataLayout, PassOptions, Error, Diagnostic, DebugBuilder);
 
 pub(super) type Bool = c_int;
 pub(super) type Text = *const c_char;
@@ -281,4 +281,33 @@ api! {
     fn DILocationGetColumn(location: Metadata) -> c_uint;
     fn DILocationGetScope(location: Metadata) -> Metadata;
     fn DILocationGetInlinedAt(location: Metadata) -> Metadata;
+
+    fn CreateDIBuilder(module: Module) -> DebugBuilder;
+    fn DIBuilderFinalize(builder: DebugBuilder);
+    fn DisposeDIBuilder(builder: DebugBuilder);
+    fn DIBuilderCreateFile(
+        builder: DebugBuilder, name: *const u8, len: usize, directory: *const u8, directory_len: usize
+    ) -> Metadata;
+    fn DIBuilderCreateCompileUnit(
+        builder: DebugBuilder, language: c_int, file: Metadata, producer: Text, producer_len: usize,
+        is_optimised: Bool, flags: Text, flags_len: usize, runtime: c_uint, split: Text,
+        split_len: usize, kind: c_int, split_id: c_uint, splits_inlining: Bool, for_profiling: Bool,
+        sysroot: Text, sysroot_len: usize, sdk: Text, sdk_len: usize
+    ) -> Metadata;
+    fn DIBuilderCreateSubroutineType(
+        builder: DebugBuilder, file: Metadata, types: *const Metadata, count: c_uint, flags: c_int
+    ) -> Metadata;
+    fn DIBuilderCreateFunction(
+        builder: DebugBuilder, scope: Metadata, name: *const u8, len: usize, symbol: Text,
+        symbol_len: usize, file: Metadata, line: c_uint, of: Metadata, is_local: Bool,
+        is_definition: Bool, scope_line: c_uint, flags: c_int, is_optimised: Bool
+    ) -> Metadata;
+    fn DIBuilderCreateLexicalBlockFile(
+        builder: DebugBuilder, scope: Metadata, file: Metadata, discriminator: c_uint
+    ) -> Metadata;
+    fn DIBuilderCreateDebugLocation(
+        context: Context, line: c_uint, column: c_uint, scope: Metadata, inlined_at: Metadata
+    ) -> Metadata;
+    fn SetSubprogram(function: Value, subprogram: Metadata);
+    fn InstructionSetDebugLoc(instruction: Value, location: Metadata);
 }

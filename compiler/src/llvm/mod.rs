@@ -12,6 +12,7 @@ mod ffi;
 mod flow;
 mod global;
 mod instruction;
+mod lines;
 mod machine;
 mod module;
 mod types;

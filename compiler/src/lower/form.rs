@@ -22,7 +22,7 @@ pub(crate) fn deserves_snug(kernel: &Kernel, target: Target, general: &Code) -> 
         !uses_heap && !is_cooperative && !prints && stack_bytes == 0 && general.foreign.is_empty();
     is_plain
         && !target.is_exact()
-        && general.ptx.len() <= MAX_PTX_BYTES
+        && general.bytes() <= MAX_PTX_BYTES
         && kernel.params.iter().any(|it| it.access.has_extents())
 }
 

@@ -76,7 +76,7 @@ impl Heap<'_> {
         fence(Acquire);
         let block = offset.map_or(ptr::null_mut(), |offset| self.arena.start.wrapping_add(offset));
         if !on_gpu() && !block.is_null() {
-            sim::allocated(block, bytes, None);
+            sim::allocated(block, bytes);
         }
         block
     }

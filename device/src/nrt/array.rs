@@ -44,7 +44,7 @@ impl<T: Element> Array<T> {
             }
         };
         if !on_gpu() {
-            sim::allocated(info.as_ptr().cast(), layout.size(), Some(Location::caller()));
+            sim::locate(info.as_ptr().cast(), Location::caller());
         }
         // SAFETY: we hold its one reference.
         let start = unsafe { info.as_ref() }.data;

@@ -40,7 +40,7 @@ fn count_new(block: *mut u8, bytes: usize) -> *mut u8 {
     }
     if !block.is_null() {
         count(Counter::Alloc);
-        sim::allocated(block, bytes, None);
+        sim::allocated(block, bytes);
     }
     block
 }

@@ -1,7 +1,7 @@
 //! Kernels that a device has loaded.
 
 use super::Address;
-use crate::Result;
+use crate::{Result, launch::Warnings};
 use ironwarp_abi::{Image, Record, Resources, Variant};
 use std::any::Any;
 
@@ -27,6 +27,7 @@ pub(crate) struct Function {
     pub(crate) max_shared_bytes: u32,
     /// `prints` is whether its output waits for [`Launcher::flush_output`](super::Launcher::flush_output).
     pub(crate) needs: Resources,
+    pub(crate) warnings: Warnings,
     pub(crate) entry: Box<dyn Entry>,
 }
 
@@ -40,6 +41,20 @@ pub(crate) trait Entry: Any + Send + Sync {
 
     /// The size of each parameter in the machine code, if that can be told.
     fn parameter_sizes(&self) -> Option<Vec<usize>>;
+
+    /// Its form for snug launches, or itself.
+    fn snug_form(&self) -> &dyn Entry;
+
+    /// Each thread's registers and bytes of stack, if it runs machine code.
+    fn usage(&self) -> Result<Option<[u32; 2]>>;
+
+    /// The blocks that one multiprocessor can hold. `registers` is for a device that cannot tell.
+    fn multiprocessor_blocks(
+        &self,
+        block_threads: u32,
+        shared_bytes: u32,
+        registers: Option<u32>,
+    ) -> Result<u32>;
 }
 
 /// Machine code from elsewhere. It is never unloaded.

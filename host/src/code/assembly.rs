@@ -1,10 +1,11 @@
 //! Makes one cubin of several inputs, through the cache.
 
-use super::{Code, Input};
+use super::{Code, Input, Kind};
 use crate::{
     CodeError, ComputeCapability, Error, Result,
     cache::{Cache, Key, Outcome, Policy},
 };
+use ironwarp_abi::LINE_DIRECTIVE;
 
 /// The step from PTX to machine code.
 pub(crate) trait Assembler: Send + Sync {
@@ -13,12 +14,27 @@ pub(crate) trait Assembler: Send + Sync {
     /// Differs between any two that could give different code.
     fn version(&self) -> Result<String>;
 
-    /// A cubin, or the log of a failure. No input is C++.
-    fn link(
-        &self,
-        inputs: &[Input<'_>],
-        max_registers: Option<u32>,
-    ) -> Result<Result<Vec<u8>, String>>;
+    /// Its result, or the log of a failure. No input is C++.
+    fn link(&self, inputs: &[Input<'_>], options: LinkOptions) -> Result<Result<Linked, String>>;
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LinkOptions {
+    pub(crate) max_registers: Option<u32>,
+    /// Whether the cubin keeps the source lines that the PTX gives.
+    pub(crate) keeps_lines: bool,
+    /// Whether the log says what each function uses.
+    pub(crate) is_verbose: bool,
+}
+
+pub(crate) struct Linked {
+    pub(crate) cubin: Vec<u8>,
+    pub(crate) log: String,
+}
+
+/// Whether PTX gives source lines.
+pub(crate) fn has_lines(ptx: &[u8]) -> bool {
+    str::from_utf8(ptx).is_ok_and(|ptx| ptx.contains(LINE_DIRECTIVE))
 }
 
 pub(crate) struct Assembly<'a> {
@@ -55,7 +71,7 @@ impl<'a> Assembly<'a> {
         load: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<(T, Outcome)> {
         let Some(cache) = (if policy == Policy::Ignore { None } else { Cache::open()? }) else {
-            return Ok((load(&self.link()?)?, Outcome::Unused));
+            return Ok((load(&self.link(false)?.cubin)?, Outcome::Unused));
         };
         let key = self.key()?;
         if policy == Policy::Reuse
@@ -66,7 +82,7 @@ impl<'a> Assembly<'a> {
                 outcome => return Ok((outcome?, Outcome::Hit)),
             }
         }
-        let cubin = self.link()?;
+        let cubin = self.link(false)?.cubin;
         cache.store(key, &cubin);
         Ok((load(&cubin)?, Outcome::Miss))
     }
@@ -78,8 +94,15 @@ impl<'a> Assembly<'a> {
         Ok(self.inputs.iter().fold(Key::of(&[settings.as_bytes()]), add))
     }
 
-    fn link(&self) -> Result<Vec<u8>> {
-        self.assembler.link(&self.inputs, self.max_registers)?.map_err(|mut log| {
+    /// What the assembler and the linker say of each function.
+    pub(crate) fn log(&self) -> Result<String> {
+        Ok(self.link(true)?.log)
+    }
+
+    fn link(&self, is_verbose: bool) -> Result<Linked> {
+        let keeps_lines = self.inputs.iter().any(|it| it.kind == Kind::Ptx && has_lines(&it.bytes));
+        let options = LinkOptions { max_registers: self.max_registers, keeps_lines, is_verbose };
+        self.assembler.link(&self.inputs, options)?.map_err(|mut log| {
             if log.contains("reference to 'NRT_") {
                 log += "\nhelp: code can use `nrt.cuh` only under `#[foreign(.., nrt)]`";
             }

@@ -10,7 +10,7 @@ mod toolkit;
 pub use cubin::Cubin;
 pub use declared::{Declaration, Library};
 
-pub(crate) use assembly::{Assembler, Assembly};
+pub(crate) use assembly::{Assembler, Assembly, LinkOptions, Linked, has_lines};
 pub(crate) use declared::declarations;
 pub(crate) use toolkit::Toolkit;
 

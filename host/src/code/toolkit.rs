@@ -1,6 +1,6 @@
 //! Assembles with the CUDA toolkit's programs, which need no GPU.
 
-use super::{Assembler, Input, Kind};
+use super::{Assembler, Input, Kind, LinkOptions, Linked};
 use crate::{CodeError, ComputeCapability, Result, cache};
 use std::{
     env, fs,
@@ -45,37 +45,45 @@ impl Assembler for Toolkit {
         Ok(text)
     }
 
-    fn link(
-        &self,
-        inputs: &[Input<'_>],
-        max_registers: Option<u32>,
-    ) -> Result<Result<Vec<u8>, String>> {
+    fn link(&self, inputs: &[Input<'_>], options: LinkOptions) -> Result<Result<Linked, String>> {
         let path = env::temp_dir().join(format!("ironwarp-{}", cache::unique_name()));
         cache::private_directory().create(&path).map_err(CodeError::file(&path))?;
         let scratch = Scratch(path);
         let exact = format!(".target {}a", self.0);
         let is_exact = inputs.iter().any(|it| String::from_utf8_lossy(&it.bytes).contains(&exact));
         let architecture = format!("-arch={}{}", self.0, if is_exact { "a" } else { "" });
-        let mut link = vec![architecture.clone(), "-o=linked.cubin".into()];
+        // As on a GPU, such code is a whole program unless it has something to link with.
+        let is_whole = is_exact && inputs.len() == 1;
+        let common = [Some(architecture), options.is_verbose.then(|| "-v".into())];
+        let for_ptx = [
+            options.max_registers.map(|cap| format!("-maxrregcount={cap}")),
+            options.keeps_lines.then(|| "-lineinfo".into()),
+            (!is_whole).then(|| "-c".into()),
+        ];
+        let (mut steps, mut objects) = (Vec::new(), Vec::new());
         for (number, input) in inputs.iter().enumerate() {
             let mut name = format!("{number}.{}", input.kind.extension());
             let path = scratch.0.join(&name);
             fs::write(&path, &input.bytes).map_err(CodeError::file(&path))?;
             if input.kind == Kind::Ptx {
                 let source = std::mem::replace(&mut name, format!("{number}.cubin"));
-                let mut assemble =
-                    vec![architecture.clone(), "-c".into(), format!("-o={name}"), source];
-                assemble.extend(max_registers.map(|cap| format!("-maxrregcount={cap}")));
-                if let Err(log) = run("ptxas", &assemble, &scratch.0)? {
-                    return Ok(Err(log));
-                }
+                let flags = for_ptx.iter().flatten().cloned();
+                steps.push(("ptxas", flags.chain([source]).collect(), name.clone()));
             }
-            link.push(name);
+            objects.push(name);
         }
-        let linked = scratch.0.join("linked.cubin");
-        Ok(match run("nvlink", &link, &scratch.0)? {
-            Ok(_) => Ok(fs::read(&linked).map_err(CodeError::file(&linked))?),
-            Err(log) => Err(log),
-        })
+        if !is_whole || steps.is_empty() {
+            steps.push(("nvlink", objects, "linked.cubin".into()));
+        }
+        let (mut log, mut last) = (String::new(), PathBuf::new());
+        for (tool, mut arguments, output) in steps {
+            arguments.extend(common.iter().flatten().cloned().chain([format!("-o={output}")]));
+            match run(tool, &arguments, &scratch.0)? {
+                Ok(text) => log.extend([&text, "\n"]),
+                Err(text) => return Ok(Err(text)),
+            }
+            last = scratch.0.join(output);
+        }
+        Ok(Ok(Linked { cubin: fs::read(&last).map_err(CodeError::file(&last))?, log }))
     }
 }

@@ -2,10 +2,10 @@
 
 use super::Gpu;
 use crate::{
-    Result,
+    CodeError, Error, Result,
     backend::{Function, Kernel},
     cache::{self, Outcome, Policy},
-    code::{self, Assembly, Code, Input},
+    code::{self, Assembler, Assembly, Code, Input, Toolkit},
     images, lock,
 };
 use ironwarp_abi::{Image, Options, Origin, Record, Variant, WARP_SIZE};
@@ -98,10 +98,41 @@ impl Gpu {
         {
             return Ok((function, Outcome::Unused));
         }
+        self.assembly(record, variant, &foreign, assembler)?.load(policy, load)
+    }
+
+    /// What the assembler says of the kernel's functions, or nothing if there is no assembler.
+    pub(crate) fn assembler_log(
+        self,
+        record: &Record,
+        image: &Image,
+        variant: &'static Variant,
+    ) -> Result<String> {
+        // The driver gives no account of a whole program.
+        let toolkit = Toolkit(self.compute_capability());
+        let assembler =
+            self.backend().assembler().filter(|_| !variant.target.is_exact()).unwrap_or(&toolkit);
+        let log =
+            || self.assembly(record, Some(variant), &self.foreign_code(image)?, assembler)?.log();
+        match log() {
+            Err(Error::Code(error)) if matches!(*error, CodeError::NoTool { .. }) => {
+                Ok(String::new())
+            }
+            log => log,
+        }
+    }
+
+    fn assembly<'a>(
+        self,
+        record: &Record,
+        variant: Option<&'static Variant>,
+        foreign: &'a [Code],
+        assembler: &'a dyn Assembler,
+    ) -> Result<Assembly<'a>> {
         let forms = variant.into_iter().flat_map(Variant::forms);
         let ours = forms.map(|ptx| Input::ptx(record.name, ptx)).collect();
         let (what, cap) = (format!("kernel `{}`", record.name), self.register_cap(record.options));
-        Assembly::new(what, ours, &foreign, cap, assembler)?.load(policy, load)
+        Assembly::new(what, ours, foreign, cap, assembler)
     }
 
     fn foreign_code(self, image: &Image) -> Result<Vec<Code>> {

@@ -114,8 +114,10 @@ impl<'a> Argument<'a> {
         }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        matches!(self.payload, Payload::Elements(region, _) if region.len == 0)
+    /// How many elements it has, if it is a buffer.
+    #[inline]
+    pub(super) fn len(&self) -> Option<usize> {
+        if let Payload::Elements(region, _) = self.payload { Some(region.len) } else { None }
     }
 }
 

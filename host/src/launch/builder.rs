@@ -87,8 +87,8 @@ impl Config {
         Self { size, stream: None, shared_bytes: 0 }
     }
 
-    pub(super) fn one_block(threads: impl Dims, shared_bytes: impl Count) -> Self {
-        let size = Size::Given { grid: [1; 3], block: threads.axes() };
+    pub(super) fn one_cluster(blocks: u32, threads: impl Dims, shared_bytes: impl Count) -> Self {
+        let size = Size::Given { grid: [blocks.into(), 1, 1], block: threads.axes() };
         Self { size, stream: None, shared_bytes: shared_bytes.widen() }
     }
 

@@ -147,6 +147,7 @@ impl<'a> ForeignArgument<'a> {
                 name,
                 access,
                 tile: [1, 1],
+                element_size: 0,
                 element_align: 1,
                 size: data.size(),
                 align: data.align(),

@@ -4,10 +4,13 @@ mod argument;
 mod builder;
 mod foreign;
 mod geometry;
+mod warnings;
 
 pub use argument::{Argument, Pointer, PointerMut};
 pub use builder::{Config, Count, Dims, Grid, Kernel, Launch, forall, grid};
 pub use foreign::{ForeignArgument, ForeignKernel, ForeignLaunch, Module};
+
+pub(crate) use warnings::Warnings;
 
 use crate::{
     Error, Gpu, MemoryKind, Result,
@@ -60,10 +63,22 @@ pub fn max_resident_blocks(
     block: impl Dims,
     shared_bytes: impl Count,
 ) -> Result<u32> {
-    let (gpu, config) = (Gpu::current()?, Config::one_block(block, shared_bytes));
+    let gpu = Gpu::current()?;
     let function = gpu.function(record)?;
-    let geometry = geometry::resolve(&config, gpu, function, || false)?;
-    geometry.map_or(Ok(0), |it| function.entry.resident_blocks(it.block_threads(), it.shared_bytes))
+    let geometry = one_block(gpu, function, block, shared_bytes)?;
+    function.entry.resident_blocks(geometry.block_threads(), geometry.shared_bytes)
+}
+
+/// The smallest launch with such blocks, if the kernel can have them.
+pub(crate) fn one_block(
+    gpu: Gpu,
+    function: &Function,
+    block: impl Dims,
+    shared_bytes: impl Count,
+) -> Result<Geometry> {
+    let config = Config::one_cluster(function.cluster, block, shared_bytes);
+    Ok(geometry::resolve(&config, gpu, function, || false)?
+        .expect("it has a block, and a block has a thread"))
 }
 
 /// # Safety
@@ -78,12 +93,13 @@ unsafe fn queue(
     arguments: &[Argument<'_>],
 ) -> Result<()> {
     let is_output = |(param, it): (&Param, &Argument<'_>)| {
-        matches!(param.access, Access::Dealt | Access::Tiled) && !it.is_empty()
+        matches!(param.access, Access::Dealt | Access::Tiled) && it.len() != Some(0)
     };
     let has_output = || params.iter().zip(arguments).any(is_output);
     let Some(geometry) = geometry::resolve(config, lane.gpu, function, has_output)? else {
         return Ok(());
     };
+    warnings::check_grid(lane.gpu, function, &geometry, arguments);
     let is_ordinary = arguments.len() <= INLINE_ARGUMENTS
         && arguments.iter().all(|it| it.is_ordinary_on(lane.gpu));
     if !is_ordinary || graph::is_capturing() {
@@ -120,6 +136,9 @@ unsafe fn queue_with_care(
     type List<T> = SmallVec<[T; INLINE_ARGUMENTS]>;
     check_overlap(params, arguments)?;
     let staged = stage(lane, arguments)?;
+    if let Some(largest) = staged.iter().max_by_key(|it| it.original.bytes()) {
+        warnings::count_staging(function, &params[largest.index]);
+    }
     let mut arguments = List::from_slice(arguments);
     for staged in &staged {
         arguments[staged.index].payload = Payload::Elements(staged.region(), staged.mode);

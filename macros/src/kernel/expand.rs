@@ -115,6 +115,11 @@ impl Kernel {
                 ::ironwarp::__private::ptx(Self::__ironwarp_record())
             }
 
+            /// What the kernel compiles to for the current device: its code, registers, spills and occupancy.
+            #vis fn report() -> ::ironwarp::Result<::ironwarp::KernelReport> {
+                ::ironwarp::__private::report(Self::__ironwarp_record())
+            }
+
             /// The most blocks of this size that the current device can run at once, and so the largest
             /// grid for a kernel that calls `thread::sync_grid`.
             #vis fn max_resident_blocks(

@@ -26,15 +26,19 @@ fn with_allocations(body: impl FnOnce(&Allocations, Actor<'_>)) {
     }
 }
 
-/// Notes a block, of the heap or of the global allocator, that the launch must free. A second call for one
-/// replaces the first.
-pub fn allocated(start: *const u8, bytes: usize, location: Option<&'static Location<'static>>) {
+/// Notes a block, of the heap or of the global allocator, that the launch must free.
+pub fn allocated(start: *const u8, bytes: usize) {
     with_allocations(|allocations, Actor { block, thread, .. }| {
         if block.launch.job.owns_its_allocations || block.launch.is_on_heap(start.addr()) {
-            allocations
-                .insert(start.addr(), Allocation { block: block.number, thread, bytes, location });
+            let allocation = Allocation { block: block.number, thread, bytes, location: None };
+            allocations.insert(start.expose_provenance(), allocation);
         }
     });
+}
+
+/// Notes where in the source a block was allocated.
+pub fn locate(start: *const u8, location: &'static Location<'static>) {
+    with_allocations(|allocations, _| allocations.locate(start.addr(), location));
 }
 
 /// Notes a block that is about to be freed.

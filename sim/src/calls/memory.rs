@@ -152,3 +152,11 @@ pub fn fence(scope: Scope, order: Ordering) {
     atomic::fence(order);
     with_checker(|checker, actor| checker.fence(actor.thread, scope, order));
 }
+
+/// One of CUDA's fences, which only a kernel can use.
+#[inline]
+#[track_caller]
+pub fn thread_fence(scope: Scope) {
+    current::thread();
+    fence(scope, Ordering::SeqCst);
+}

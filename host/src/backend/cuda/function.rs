@@ -9,13 +9,14 @@ use super::{
 use crate::{
     Result,
     backend::{Call, Entry, Function},
+    launch::Warnings,
     lock,
 };
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUfunction_attribute::*};
 use ironwarp_abi::{Geometry, MAX_SNUG, Param, RawArgument, Resources};
 use std::{
     ffi::c_void,
-    ptr, slice,
+    ptr,
     sync::{Mutex, OnceLock},
 };
 
@@ -96,6 +97,7 @@ impl CudaEntry {
             max_shared_bytes: self.max_shared_bytes.min(other.max_shared_bytes),
             cluster: 1,
             needs,
+            warnings: Warnings::new(&self.device.properties.limits),
             entry: Box::new(self),
         }
     }
@@ -113,10 +115,9 @@ impl CudaEntry {
     #[inline(always)]
     pub(super) unsafe fn form_for(&self, call: &Call<'_>) -> &Self {
         let is_snug = |(param, argument): (&Param, &RawArgument)| {
-            let rank = param.size / size_of::<usize>();
-            // SAFETY: a buffer's data is its extents.
-            let extents = || unsafe { slice::from_raw_parts(argument.data.cast(), rank) };
-            !param.access.has_extents() || rank == 0 || param.is_snug(extents(), &call.geometry)
+            // SAFETY: the caller's promise.
+            let extents = unsafe { param.extents(argument) };
+            extents.is_empty() || param.is_snug(extents, &call.geometry)
         };
         let mut parameters = call.params.iter().zip(&*call.arguments);
         self.snug()
@@ -226,6 +227,16 @@ impl Entry for CudaEntry {
     }
 
     fn resident_blocks(&self, block_threads: u32, shared_bytes: u32) -> Result<u32> {
+        let each = self.multiprocessor_blocks(block_threads, shared_bytes, None)?;
+        Ok(each * self.device.properties.limits.multiprocessors)
+    }
+
+    fn multiprocessor_blocks(
+        &self,
+        block_threads: u32,
+        shared_bytes: u32,
+        _: Option<u32>,
+    ) -> Result<u32> {
         self.allow_shared_bytes(shared_bytes)?;
         let operation = format_args!("find the occupancy of `{}`", self.name);
         let (handle, threads, bytes) = (self.handle.0, block_threads as i32, shared_bytes as usize);
@@ -235,10 +246,19 @@ impl Entry for CudaEntry {
                 sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(it, handle, threads, bytes)
             })
         })?;
-        Ok(each as u32 * self.device.properties.limits.multiprocessors)
+        Ok(each as u32)
     }
 
     fn parameter_sizes(&self) -> Option<Vec<usize>> {
         self.layout.as_ref().map(Layout::sizes)
+    }
+
+    fn snug_form(&self) -> &dyn Entry {
+        self.snug().unwrap_or(self)
+    }
+
+    fn usage(&self) -> Result<Option<[u32; 2]>> {
+        let get = |attribute| Self::attribute(self.device, self.handle, attribute);
+        Ok(Some([get(CU_FUNC_ATTRIBUTE_NUM_REGS)?, get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?]))
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{Cuda, driver};
 use crate::{
-    ComputeCapability, Result,
-    code::{Assembler, Input, Kind},
+    ComputeCapability, Result, cache,
+    code::{Assembler, Input, Kind, LinkOptions, Linked},
 };
 use cudarc::driver::sys::{self, CUjit_option::*, CUjitInputType::*, CUresult};
 use std::{
@@ -37,32 +37,41 @@ impl Assembler for Cuda {
         Ok(format!("{} {}", cuda_version(), release.unwrap_or_default().trim()))
     }
 
-    fn link(
-        &self,
-        inputs: &[Input<'_>],
-        max_registers: Option<u32>,
-    ) -> Result<Result<Vec<u8>, String>> {
-        let mut log = vec![0_u8; LOG_BYTES];
+    fn link(&self, inputs: &[Input<'_>], wanted: LinkOptions) -> Result<Result<Linked, String>> {
+        let [mut errors, mut log] = [(); 2].map(|()| vec![0_u8; LOG_BYTES]);
         let number = ptr::without_provenance_mut::<c_void>;
-        let mut options = vec![CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values = vec![log.as_mut_ptr().cast(), number(LOG_BYTES - 1)];
-        if let Some(cap) = max_registers {
-            options.push(CU_JIT_MAX_REGISTERS);
-            values.push(number(cap as usize));
+        let mut settings = vec![
+            (CU_JIT_ERROR_LOG_BUFFER, errors.as_mut_ptr().cast()),
+            (CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, number(LOG_BYTES - 1)),
+        ];
+        settings
+            .extend(wanted.max_registers.map(|cap| (CU_JIT_MAX_REGISTERS, number(cap as usize))));
+        settings.extend(wanted.keeps_lines.then(|| (CU_JIT_GENERATE_LINE_INFO, number(1))));
+        // The driver says nothing of PTX that it finds in its own cache, so it must not have seen this.
+        let mut ending = "\0".to_owned();
+        if wanted.is_verbose {
+            ending = format!("\n// {}\n\0", cache::unique_name());
+            settings.extend([
+                (CU_JIT_INFO_LOG_BUFFER, log.as_mut_ptr().cast()),
+                (CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, number(LOG_BYTES - 1)),
+                (CU_JIT_LOG_VERBOSE, number(1)),
+            ]);
         }
-        // SAFETY: a context is current, and the options and the log outlast the state.
+        let (mut options, mut values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
+        // SAFETY: a context is current, and the options and the logs outlast the state.
         let outcome = self.context.run(|| unsafe {
             let (count, options, values) =
                 (options.len() as u32, options.as_mut_ptr(), values.as_mut_ptr());
             let state = driver::output("start its linker", |it| {
                 sys::cuLinkCreate_v2(count, options, values, it)
             })?;
-            let outcome = link(state, inputs);
+            let outcome = link(state, inputs, &ending);
             _ = sys::cuLinkDestroy(state);
             Ok(outcome)
         })?;
-        Ok(outcome.map_err(|result| {
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let text = |log| CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy();
+        Ok(outcome.map(|cubin| Linked { cubin, log: text(&log).into_owned() }).map_err(|result| {
+            let log = text(&errors);
             let description = driver::describe("link", result).description;
             format!(
                 "{}\nthe driver says: {description}; it supports {}",
@@ -75,14 +84,18 @@ impl Assembler for Cuda {
 
 /// # Safety
 ///
-/// The state must be live, and its context current.
-unsafe fn link(state: sys::CUlinkState, inputs: &[Input<'_>]) -> Result<Vec<u8>, CUresult> {
+/// The state must be live, and its context current. `ending`, which follows PTX, must end in NUL.
+unsafe fn link(
+    state: sys::CUlinkState,
+    inputs: &[Input<'_>],
+    ending: &str,
+) -> Result<Vec<u8>, CUresult> {
     let check = |result| if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(result) };
     // The driver may write to these, and keep them until the link is complete.
     let mut copies = Vec::new();
     for input in inputs {
         let (kind, terminator): (_, &[u8]) = match input.kind {
-            Kind::Cuda | Kind::Ptx => (CU_JIT_INPUT_PTX, &[0]),
+            Kind::Cuda | Kind::Ptx => (CU_JIT_INPUT_PTX, ending.as_bytes()),
             Kind::Cubin => (CU_JIT_INPUT_CUBIN, &[]),
             Kind::Fatbin => (CU_JIT_INPUT_FATBINARY, &[]),
             Kind::Object => (CU_JIT_INPUT_OBJECT, &[]),

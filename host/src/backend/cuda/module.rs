@@ -9,13 +9,13 @@ use super::{
 use crate::{
     Error, Result,
     backend::{Address, Function, Kernel, LoadedModule, Queue, Route},
-    lock,
+    code, lock,
 };
-use cudarc::driver::sys::{self, CUfunction_attribute::*, CUresult};
-use ironwarp_abi::{HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources, SNUG_SUFFIX};
+use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*, CUresult};
+use ironwarp_abi::{HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources, snug_symbol};
 use std::{
     ffi::{CStr, CString},
-    mem,
+    mem, ptr,
     sync::Mutex,
 };
 
@@ -26,9 +26,13 @@ pub(super) struct CudaModule {
 
 impl CudaModule {
     pub(super) fn load(device: &'static Cuda, image: &[u8]) -> Result<Self> {
+        let (mut option, mut on) = (CU_JIT_GENERATE_LINE_INFO, ptr::without_provenance_mut(1));
+        let (start, options) = (image.as_ptr().cast(), code::has_lines(image).into());
         // SAFETY: a context is current, the image is whole, and the call writes the module.
         let handle = device.context.run(|| unsafe {
-            output("load machine code", |it| sys::cuModuleLoadData(it, image.as_ptr().cast()))
+            output("load machine code", |it| {
+                sys::cuModuleLoadDataEx(it, start, options, &mut option, &mut on)
+            })
         })?;
         Ok(Self { device, handle: Handle(handle) })
     }
@@ -59,7 +63,7 @@ impl CudaModule {
             CudaEntry::new(self.device, entry, record.name, Some(hidden))
         };
         let snug = variant.and_then(|it| it.snug_ptx).map(|_| {
-            let symbol = CString::new([image.symbol, SNUG_SUFFIX].concat()).unwrap_or_default();
+            let symbol = CString::new(snug_symbol(image.symbol).concat()).unwrap_or_default();
             form(self.find(&symbol)?, None).map(Box::new)
         });
         let function = form(entry, snug.transpose()?)?.into_function(image.resources);

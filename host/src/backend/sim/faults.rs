@@ -80,11 +80,12 @@ pub(super) unsafe fn describe(call: &Call<'_>, Failure { party, cause }: Failure
             "deadlock: this thread spins on memory that no thread will change".into(),
         ),
         Cause::Leak { bytes, blocks } => {
-            let all =
-                if blocks > 1 { format!(", one of {blocks} such blocks") } else { String::new() };
+            let all = if blocks > 1 { format!(", one of {blocks} such") } else { String::new() };
             (
                 FaultKind::Leak,
-                format!("leak: nothing frees the {bytes} bytes that this thread allocates{all}"),
+                format!(
+                    "leak: nothing frees a block of {bytes} bytes that this thread allocates{all}"
+                ),
             )
         }
     };
@@ -125,9 +126,8 @@ fn noun(access: Access) -> &'static str {
 unsafe fn in_arguments(call: &Call<'_>, Span { address, bytes }: Span) -> FaultElement {
     let within = |(param, argument): (&Param, &RawArgument)| {
         let index = address.checked_sub(argument.address.addr())? / bytes;
-        let is_slice = param.access.has_extents() && param.size == size_of::<usize>();
-        // SAFETY: a slice's data is its length.
-        let is_inside = !is_slice || index < unsafe { *argument.data.cast() };
+        // SAFETY: the caller's promise.
+        let is_inside = unsafe { param.extents(argument) }.first().is_none_or(|&len| index < len);
         (param.access.is_shared() && is_inside).then_some((index, param.name))
     };
     let nearest = call.params.iter().zip(&*call.arguments).filter_map(within).min();

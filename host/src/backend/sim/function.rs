@@ -5,6 +5,7 @@ use crate::{
     CodeError, Result,
     backend::{Entry, Function, Kernel},
     code,
+    launch::Warnings,
 };
 use ironwarp_abi::{Resources, WARP_SIZE};
 
@@ -12,6 +13,9 @@ const FORALL_BLOCK_THREADS: u32 = 256;
 
 /// An H100's.
 const MULTIPROCESSOR_BLOCKS: u32 = 32;
+
+/// What the driver keeps of the shared memory for each block.
+const RESERVED_SHARED_BYTES: u32 = 1024;
 
 pub(super) struct HostEntry {
     pub(super) kernel: Kernel,
@@ -37,6 +41,7 @@ pub(super) fn load(kernel: Kernel) -> Result<Function> {
         cluster: record.options.cluster.max(1),
         max_shared_bytes: LIMITS.shared_bytes - static_shared_bytes,
         needs: Resources { prints: false, uses_heap: heap.is_some(), ..resources },
+        warnings: Warnings::new(&LIMITS),
         entry: Box::new(HostEntry { kernel, max_block_threads, static_shared_bytes }),
     })
 }
@@ -47,15 +52,37 @@ impl Entry for HostEntry {
     }
 
     fn resident_blocks(&self, block_threads: u32, shared_bytes: u32) -> Result<u32> {
-        let by_threads = LIMITS.multiprocessor_threads / block_threads.next_multiple_of(WARP_SIZE);
-        let by_memory = LIMITS.shared_bytes / (self.static_shared_bytes + shared_bytes).max(1);
-        let on_a_gpu =
-            LIMITS.multiprocessors * MULTIPROCESSOR_BLOCKS.min(by_threads).min(by_memory);
+        let on_a_gpu = LIMITS.multiprocessors
+            * self.multiprocessor_blocks(block_threads, shared_bytes, None)?;
         let affordable = ironwarp_sim::max_waiting_threads() / block_threads as usize;
         Ok(affordable.min(on_a_gpu as usize) as u32)
     }
 
     fn parameter_sizes(&self) -> Option<Vec<usize>> {
         None
+    }
+
+    fn snug_form(&self) -> &dyn Entry {
+        self
+    }
+
+    fn usage(&self) -> Result<Option<[u32; 2]>> {
+        Ok(None)
+    }
+
+    fn multiprocessor_blocks(
+        &self,
+        block_threads: u32,
+        shared_bytes: u32,
+        registers: Option<u32>,
+    ) -> Result<u32> {
+        // Each quarter of a multiprocessor holds whole warps, and gives out registers in eights.
+        let warp_registers = registers.unwrap_or(1).next_multiple_of(8) * WARP_SIZE;
+        let warps = (LIMITS.multiprocessor_threads / WARP_SIZE)
+            .min(LIMITS.block_registers / 4 / warp_registers * 4);
+        let block_bytes =
+            (self.static_shared_bytes + shared_bytes + RESERVED_SHARED_BYTES).next_multiple_of(128);
+        let by_memory = (LIMITS.shared_bytes + RESERVED_SHARED_BYTES) / block_bytes;
+        Ok(MULTIPROCESSOR_BLOCKS.min(warps / block_threads.div_ceil(WARP_SIZE)).min(by_memory))
     }
 }

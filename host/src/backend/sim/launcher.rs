@@ -32,8 +32,7 @@ impl HostLauncher {
         let heap = heap.map(|heap| HeapAccess { heap: heap.as_pointer(), owner });
         let choices = Choices::current()?;
         let job = Job {
-            kernel: record.name,
-            entry: record.entry,
+            record,
             arguments: call.arguments.as_ptr(),
             geometry: call.geometry,
             cluster: call.function.cluster,
