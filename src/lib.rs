@@ -117,9 +117,7 @@ macro_rules! shared {
 pub mod __private {
     pub use ironwarp_abi as abi;
     pub use ironwarp_device::{
-        foreign, param, ptx,
-        runtime::{anchor as runtime_anchor, next_thread},
-        shared,
+        entry, foreign, param, ptx, runtime::anchor as runtime_anchor, shared,
     };
     pub use ironwarp_host::expansion::*;
 }

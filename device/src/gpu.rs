@@ -4,21 +4,20 @@
 
 use crate::runtime::heap::MemInfo;
 use ironwarp_abi::{Dim3, Heap, LaunchContext, OperandList, Template};
-use std::{cell::UnsafeCell, mem::offset_of, process};
+use std::{mem::offset_of, process};
 
-struct Flag(UnsafeCell<bool>);
-
-// SAFETY: nothing writes it.
-unsafe impl Sync for Flag {}
-
-/// In a cell so that rustc cannot fold it. The compiler makes it a constant `true`.
-static ON_GPU: Flag = Flag(UnsafeCell::new(false));
-
-/// Whether this is the GPU's build of the code. The compiler folds it.
+/// Whether this is the GPU's build of the code. Each build folds it, and so holds only its own side.
 #[inline(always)]
 pub fn on_gpu() -> bool {
-    // SAFETY: nothing writes it.
-    unsafe { *ON_GPU.0.get() }
+    // rustc's own optimiser, whose output both builds share, cannot see through a pointer. LLVM can.
+    const ASK: fn() -> bool = is_gpu_build;
+    ASK()
+}
+
+/// The compiler makes each call of this `true`.
+#[inline(always)]
+fn is_gpu_build() -> bool {
+    false
 }
 
 /// The launch's hidden argument. A field that is not used costs nothing.

@@ -10,6 +10,7 @@ pub mod arch;
 pub mod atomic;
 pub mod cluster;
 pub mod cuda_std;
+pub mod entry;
 pub mod foreign;
 mod gpu;
 mod heap;

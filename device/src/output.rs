@@ -204,7 +204,8 @@ impl Iterator for Dealt {
         if index >= self.len {
             return None;
         }
-        if is_snug() {
+        // The host's optimiser takes this test out of the simulator's loop over threads.
+        if is_snug() || !on_gpu() && self.step >= self.len {
             self.len = 0;
             return Some(index);
         }

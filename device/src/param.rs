@@ -8,7 +8,7 @@ use crate::{
     snug::narrow,
     tensor::{TilesIn, TilesOut},
 };
-use ironwarp_abi::{Access, Param, RawArgument, TensorMap};
+use ironwarp_abi::{Access, Param, TensorMap};
 use std::{marker::PhantomData, slice};
 
 /// A type that a kernel can take by value.
@@ -62,24 +62,6 @@ pub const fn describe<K: Kind>(name: &'static str) -> Param {
         size,
         align,
         probe: probe::<K::Data>,
-    }
-}
-
-/// Builds parameter number `index` for one thread.
-///
-/// # Safety
-///
-/// That argument must be of kind `K`. See [`Kind::assemble`].
-#[inline(always)]
-pub unsafe fn unpack<K: Kind>(
-    scope: &(),
-    arguments: *const RawArgument,
-    index: usize,
-) -> K::InKernel<'_> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let RawArgument { address, data } = arguments.add(index).read();
-        K::assemble(scope, address, data.cast())
     }
 }
 

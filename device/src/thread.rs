@@ -88,7 +88,7 @@ pub fn index() -> usize {
 #[inline(always)]
 #[track_caller]
 pub fn count() -> usize {
-    let count = if on_gpu() { gpu::context().threads } else { sim::count() };
+    let count = if on_gpu() { gpu::context().threads } else { sim::count().get() };
     // SAFETY: the host refuses any other launch.
     unsafe {
         let count = snug::narrow(count as usize);

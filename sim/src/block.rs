@@ -24,7 +24,7 @@ use std::{
     hash::Hasher,
     panic::{self, AssertUnwindSafe, Location},
     rc::Rc,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
 };
 
 /// Why a thread is suspended, and where.
@@ -80,9 +80,12 @@ struct Shuffle {
 /// What a block's fibers share with its scheduler.
 pub(crate) struct BlockState {
     pub(crate) launch: Arc<Launch>,
-    pub(crate) number: u64,
-    pub(crate) position: Dim3,
-    pub(crate) first_index: u64,
+    pub(crate) number: Cell<u64>,
+    pub(crate) position: Cell<Dim3>,
+    pub(crate) first_index: Cell<u64>,
+    /// The blocks that it [has been](Self::become_next) before, and has not told the worker of.
+    pub(crate) predecessors: Cell<u64>,
+    has_waited: Cell<bool>,
     pub(crate) launch_threads: u64,
     /// How many of its threads have started.
     pub(crate) started: Cell<u32>,
@@ -97,7 +100,8 @@ pub(crate) struct BlockState {
 
 impl BlockState {
     pub(crate) fn shared(&self) -> RefMut<'_, SharedMemory> {
-        self.cluster.memories[(self.position.x % self.launch.job.cluster) as usize].borrow_mut()
+        self.cluster.memories[(self.position.get().x % self.launch.job.cluster) as usize]
+            .borrow_mut()
     }
 
     pub(crate) fn next_turn(&self) -> u32 {
@@ -111,7 +115,7 @@ impl BlockState {
 
     fn run_threads(&self, root: &Root<'_>) {
         let (threads, is_watched) = (self.launch.block_threads(), self.launch.is_watched());
-        while self.started.get() < threads {
+        while self.started.get() < threads || self.become_next() {
             let first = self.thread_at(self.started.replace(self.started.get() + 1));
             current::running().has_changes.set(true);
             current::enter(self, root, first, if is_watched { 0 } else { threads });
@@ -132,8 +136,36 @@ impl BlockState {
         }
     }
 
+    /// A block whose threads have all ended without waiting goes on as the next, which saves making one.
+    fn become_next(&self) -> bool {
+        let launch = &*self.launch;
+        if self.has_waited.get()
+            || self.is_cut_short.get()
+            || launch.is_watched()
+            || launch.job.cluster > 1
+        {
+            return false;
+        }
+        let number = launch.claimed.fetch_add(1, Ordering::Relaxed);
+        if number >= launch.job.geometry.blocks() {
+            return false;
+        }
+        self.deferred.borrow_mut().complete_all();
+        self.shared().clear();
+        self.predecessors.update(|count| count + 1);
+        self.start_as(number);
+        true
+    }
+
+    fn start_as(&self, number: u64) {
+        self.number.set(number);
+        self.position.set(unflatten(number, self.launch.job.geometry.grid));
+        self.first_index.set(number * u64::from(self.launch.block_threads()));
+        self.started.set(0);
+    }
+
     pub(crate) fn party(&self, thread: u32, location: Option<&Location<'_>>) -> Party {
-        self.launch.party(self.number, thread, location)
+        self.launch.party(self.number.get(), thread, location)
     }
 
     pub(crate) fn fail(&self, thread: u32, location: Option<&Location<'_>>, cause: Cause) {
@@ -172,9 +204,11 @@ impl Block {
             |seed| Shuffle { random: Random::new(seed, number), threads: (0..threads).collect() };
         let state = BlockState {
             launch,
-            number,
-            position: unflatten(number, job.geometry.grid),
-            first_index: number * u64::from(threads),
+            number: Cell::default(),
+            position: Cell::default(),
+            first_index: Cell::default(),
+            predecessors: Cell::new(0),
+            has_waited: Cell::new(false),
             launch_threads: job.geometry.threads(),
             started: Cell::new(0),
             cluster,
@@ -184,11 +218,12 @@ impl Block {
             failure: RefCell::default(),
             is_cut_short: Cell::new(false),
         };
+        state.start_as(number);
         Self { state: Rc::new(state), suspended: Vec::new(), at_cluster_barrier: None }
     }
 
     pub(crate) fn number(&self) -> u64 {
-        self.state.number
+        self.state.number.get()
     }
 
     /// Its failure, unless it runs on and may find a better one.
@@ -231,6 +266,7 @@ impl Block {
             let fiber =
                 Fiber::with_stack(stack, move |yielder, _| state.run_threads(&Root(yielder)));
             if let Some(suspended) = resume(fiber, Reply::Continue(0)) {
+                self.state.has_waited.set(true);
                 let thread = suspended.wait.thread as usize;
                 self.suspended.resize_with(threads as usize, || None);
                 self.suspended[thread] = Some(suspended);

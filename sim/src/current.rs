@@ -8,6 +8,7 @@ use crate::{
 use corosensei::Yielder;
 use std::{
     cell::Cell,
+    num::NonZero,
     panic::{self, Location},
     ptr, thread,
 };
@@ -36,10 +37,11 @@ pub(crate) struct Running {
     /// Null outside a kernel, and while the simulator's own code runs.
     block: Cell<*const BlockState>,
     root: Cell<*const ()>,
-    /// Its number in the block.
-    thread: Cell<u32>,
-    /// The entry may go on to the threads below this number. It is 0 once one has waited.
-    end: Cell<u32>,
+    /// Its number in the launch, and how many threads that has, which is 0 outside a kernel.
+    pub(crate) index: Cell<u64>,
+    pub(crate) count: Cell<u64>,
+    /// The entry may go on to the threads below this index. It is 0 once one has waited.
+    end: Cell<u64>,
     /// What is left of its turn.
     turn: Cell<u32>,
     is_watched: Cell<bool>,
@@ -54,7 +56,8 @@ thread_local! {
         Running {
             block: Cell::new(ptr::null()),
             root: Cell::new(ptr::null()),
-            thread: Cell::new(0),
+            index: Cell::new(0),
+count: Cell::new(0),
             end: Cell::new(0),
             turn: Cell::new(TURN),
             is_watched: Cell::new(false),
@@ -100,8 +103,9 @@ pub(crate) fn take_activity() -> Activity {
 pub(crate) fn enter(block: &BlockState, root: &Root<'_>, thread: u32, end: u32) {
     let running = running();
     running.root.set(ptr::from_ref(root).cast());
-    running.thread.set(thread);
-    running.end.set(end);
+    running.index.set(block.first_index.get() + u64::from(thread));
+    running.count.set(block.launch_threads);
+    running.end.set(if end == 0 { 0 } else { block.first_index.get() + u64::from(end) });
     running.turn.set(block.next_turn());
     running.block.set(block);
 }
@@ -110,21 +114,25 @@ pub(crate) fn enter(block: &BlockState, root: &Root<'_>, thread: u32, end: u32) 
 pub(crate) fn leave(block: &BlockState) -> u32 {
     let running = running();
     running.block.set(ptr::null());
+    running.count.set(0);
+    let thread = (running.index.get() - block.first_index.get()) as u32;
     if running.end.take() != 0 {
-        block.started.set(running.thread.get() + 1);
+        block.started.set(thread + 1);
     }
-    running.thread.get()
+    thread
 }
 
-/// Moves on to the block's next thread, if the entry may run that too.
+/// Whether the entry may go on to the thread with this index.
 #[inline(always)]
-pub fn next_thread() -> bool {
-    let Running { thread, end, .. } = running();
-    let has_next = thread.get() + 1 < end.get();
-    if has_next {
-        thread.set(thread.get() + 1);
-    }
-    has_next
+pub fn may_run(index: u64) -> bool {
+    index < running().end.get()
+}
+
+/// Makes that thread the current one. `count` is unchanged, but storing it spares the kernel a load and a check.
+#[inline(always)]
+pub fn begin(index: u64, count: NonZero<u64>) {
+    running().index.set(index);
+    running().count.set(count.get());
 }
 
 /// The current thread's block and number. Use them only within this call from the kernel.
@@ -132,13 +140,16 @@ pub fn next_thread() -> bool {
 pub(crate) fn try_thread<'a>() -> Option<(&'a BlockState, u32)> {
     let running = running();
     // SAFETY: a block outlasts its threads.
-    Some((unsafe { running.block.get().as_ref() }?, running.thread.get()))
+    let block = unsafe { running.block.get().as_ref() }?;
+    Some((block, running.index.get().wrapping_sub(block.first_index.get()) as u32))
 }
+
+pub(crate) const OUTSIDE: &str = "this ironwarp function works only inside a kernel";
 
 #[inline(always)]
 #[track_caller]
 pub(crate) fn thread<'a>() -> (&'a BlockState, u32) {
-    try_thread().expect("this ironwarp function works only inside a kernel")
+    try_thread().expect(OUTSIDE)
 }
 
 /// Runs `body` with another block current, or none.

@@ -60,7 +60,9 @@ impl Deferred {
     }
 
     pub(crate) fn complete_all(&mut self) {
-        self.0.values_mut().flat_map(|groups| groups.due(0)).for_each(|copy| (copy.work)());
+        while let Some((_, mut groups)) = self.0.pop_first() {
+            groups.due(0).for_each(|copy| (copy.work)());
+        }
     }
 }
 

@@ -84,7 +84,7 @@ impl Launch {
         self.arena.contains(&address)
     }
 
-    /// Runs the current thread, and as many more as [`next_thread`](crate::next_thread) gives.
+    /// Runs the current thread, and as many more as [`may_run`](crate::may_run) allows.
     pub(crate) fn run_threads(&self) {
         // SAFETY: `run`'s caller vouches for the arguments, and `run` outlasts every thread.
         unsafe { (self.job.record.entry)(self.job.arguments) }

@@ -23,7 +23,7 @@ mod stall;
 mod worker;
 
 pub use calls::{copies::*, heap::*, memory::*, position::*, shared::*, waits::*};
-pub use current::next_thread;
+pub use current::{begin, may_run};
 pub use deferred::{Elements, Engine};
 pub use failure::{Cause, Element, Failure, Party, SourceLocation};
 pub use grid::{max_waiting_threads, run};

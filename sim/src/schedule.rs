@@ -53,6 +53,9 @@ impl Tour {
     }
 
     pub(crate) fn get(&self, step: u64) -> Option<u64> {
+        if (self.first, self.stride) == (0, 1) {
+            return (step < self.len).then_some(step);
+        }
         let [first, stride, len] = [self.first, self.stride, self.len].map(u128::from);
         (step < self.len).then(|| ((first + u128::from(step) * stride) % len) as u64)
     }

@@ -33,6 +33,10 @@ impl SharedMemory {
         Self { regions: Vec::new(), dynamic_bytes }
     }
 
+    pub(crate) fn clear(&mut self) {
+        self.regions.clear();
+    }
+
     pub(crate) fn dynamic_layout(&self) -> Layout {
         Layout::from_size_align(self.dynamic_bytes, DYNAMIC_ALIGN).expect("a launch's limit")
     }

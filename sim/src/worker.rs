@@ -154,6 +154,7 @@ impl Worker {
                 block.abandon_spin();
             }
             let progress = block.round();
+            self.arrival.ended += block.state.predecessors.take();
             if let Some(failure) = block.settled_failure(progress) {
                 self.first = Some(Failure::first_of(self.first.take(), failure));
             }

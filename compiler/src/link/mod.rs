@@ -134,7 +134,7 @@ impl<'a, 'c> Linker<'a, 'c> {
             adapt_to_gpu(function);
             replace::redirect(function)?;
         }
-        replace::define_on_gpu(&self.module);
+
         x86::lower_intrinsics(self.machine, &mut self.module)
     }
 

@@ -100,7 +100,7 @@ pub(super) fn redirect(function: Function<'_>) -> Result<()> {
     let among =
         |table: &[(&str, &'static str)]| table.iter().find(|it| it.0 == path).map(|it| it.1);
     let intrinsic = symbol::item_in(INTRINSICS_MODULE, &path).filter(|_| function.is_declaration());
-    if symbol::item_in(INTRINSICS_MODULE, &path) == Some("on_gpu") {
+    if matches!(symbol::item_in(INTRINSICS_MODULE, &path), Some("on_gpu" | "is_gpu_build")) {
         function.calls().for_each(|call| call.replace_with(call.module().const_int(call.ty(), 1)));
         // Later libraries may call it too, so it must not count as handled.
         function.remove_attribute("convergent");
@@ -127,15 +127,6 @@ pub(super) fn redirect(function: Function<'_>) -> Result<()> {
         redirect_calls(function, &runtime_symbol("begin_panic"));
     }
     Ok(())
-}
-
-/// For a build of the device crate in which `on_gpu` was inlined.
-pub(super) fn define_on_gpu(module: &Module<'_>) {
-    for variable in module.variables().filter(|variable| variable.is_declaration()) {
-        if symbol::item_in(INTRINSICS_MODULE, &symbol::path(&variable.name())) == Some("ON_GPU") {
-            variable.define_constant(module.const_int(variable.value_type(), 1));
-        }
-    }
 }
 
 /// A cast between a float and a 128-bit integer is an instruction, unless it saturates.

@@ -39,9 +39,3 @@ pub fn anchor() {
         }
     };
 }
-
-/// Whether the entry goes on to another thread, which spares the simulator a call for each.
-#[inline(always)]
-pub fn next_thread() -> bool {
-    !crate::gpu::on_gpu() && ironwarp_sim::next_thread()
-}

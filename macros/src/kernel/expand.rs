@@ -4,7 +4,7 @@ use super::{Kernel, Param, attributes::Attributes};
 use crate::embed;
 use ironwarp_abi::Origin;
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{GenericParam, Generics, ItemFn, WherePredicate, parse_quote};
 
 impl Kernel {
@@ -174,6 +174,10 @@ impl Kernel {
         let kinds: Vec<_> = self.params.iter().map(Param::kind).collect();
         let names = self.params.iter().map(Param::name);
         let indices = 0..kinds.len();
+        let locals: Vec<_> = indices
+            .clone()
+            .map(|i| format_ident!("__argument{i}", span = Span::mixed_site()))
+            .collect();
         let this = if generics.params.is_empty() { quote!(#name) } else { quote!(Self) };
         let record = quote! {
             ::ironwarp::__private::abi::Record {
@@ -199,16 +203,19 @@ impl Kernel {
         quote_spanned! {Span::mixed_site()=>
             #[inline]
             unsafe fn __ironwarp_entry(arguments: *const ::ironwarp::__private::abi::RawArgument) {
+                use ::ironwarp::__private::entry as __entry;
+                // SAFETY: `launch` passes one argument of the right kind for each parameter.
+                #(let #locals = unsafe { __entry::Argument::<#kinds>::new(arguments, #indices) };)*
+                let mut threads = __entry::Threads::first();
                 loop {
                     let scope = ();
-                    // SAFETY: `launch` passes one argument of the right kind for each parameter.
+                    threads.begin();
+                    // SAFETY: as above, and each thread is given each of them once.
                     #[allow(unused_unsafe)]
                     unsafe {
-                        Self::__ironwarp_body(
-                            #(::ironwarp::__private::param::unpack::<#kinds>(&scope, arguments, #indices)),*
-                        );
+                        Self::__ironwarp_body(#(#locals.unpack(&scope)),*);
                     }
-                    if !::ironwarp::__private::next_thread() {
+                    if !threads.advance() {
                         break;
                     }
                 }

@@ -30,7 +30,8 @@ fn with_allocations(body: impl FnOnce(&Allocations, Actor<'_>)) {
 pub fn allocated(start: *const u8, bytes: usize) {
     with_allocations(|allocations, Actor { block, thread, .. }| {
         if block.launch.job.owns_its_allocations || block.launch.is_on_heap(start.addr()) {
-            let allocation = Allocation { block: block.number, thread, bytes, location: None };
+            let allocation =
+                Allocation { block: block.number.get(), thread, bytes, location: None };
             allocations.insert(start.expose_provenance(), allocation);
         }
     });
