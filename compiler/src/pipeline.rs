@@ -4,7 +4,7 @@ use crate::{
     CompiledKernel, CompiledVariant,
     cache::Cache,
     dump::Dump,
-    emit::{self, Code},
+    emit::{self, Code, lines::Lines},
     error::{Error, Refusal, Result},
     find::{self, Kernel},
     invocation::Invocation,
@@ -39,8 +39,8 @@ pub(crate) fn compile(invocation: &Invocation) -> Result<Vec<CompiledKernel>> {
         Linker::new(&context, &machine, invocation, &replay.crates, kernel_crate)?.link(roots)?;
     dump.stage("link.ll", &program.module)?;
     let (cache, is_for_speed) = (Cache::new(directory.join("ptx")), !invocation.debug_assertions());
-    let keeps_lines = emit::lines::are_wanted()?;
-    let mut job = Job { machine: &machine, program, cache, dump, is_for_speed, keeps_lines };
+    let lines = Lines::of(&program.module)?;
+    let mut job = Job { machine: &machine, program, cache, dump, is_for_speed, lines };
     let compiled = job.compile_all(&kernels)?;
     job.cache.sweep();
     Ok(compiled)
@@ -53,7 +53,7 @@ struct Job<'a, 'c> {
     dump: Dump,
     /// False for a dev build, whose kernels are slowed by its checks anyway.
     is_for_speed: bool,
-    keeps_lines: bool,
+    lines: Option<Lines>,
 }
 
 /// What a kernel compiles to, or all that is wrong with it.
@@ -63,7 +63,7 @@ impl<'c> Job<'_, 'c> {
     fn compile_all(&mut self, kernels: &[Kernel]) -> Result<Vec<CompiledKernel>> {
         // Debug information is slow to copy, and matters only when something must be explained.
         let mut stripped = self.program.module.duplicate();
-        if self.keeps_lines {
+        if self.lines.is_some() {
             self.machine.run(&mut stripped, "strip-nonlinetable-debuginfo")?;
         } else {
             stripped.strip_debug_info();
@@ -163,15 +163,9 @@ impl<'c> Job<'_, 'c> {
             let explained = self.explain(kernel, Some(target))?;
             return Ok(Err(if explained.is_empty() { problems } else { explained }));
         }
-        let code = finish(
-            machine,
-            kernel,
-            target,
-            form,
-            module,
-            link::library_used_by(linked),
-            &mut dump,
-        )?;
+        let maths = link::library_used_by(linked);
+        let emit = |module| emit::emit(machine, module, kernel, maths, self.lines.as_ref());
+        let code = finish(machine, kernel, target, form, module, &mut dump, emit)?;
         Ok(code.inspect(|code| cached.store(code)))
     }
 
@@ -213,14 +207,14 @@ impl<'c> Job<'_, 'c> {
 }
 
 /// Lowers, optimises and emits a module that has been validated.
-fn finish(
+fn finish<'c>(
     machine: &TargetMachine,
     kernel: &Kernel,
     target: Target,
     form: Form,
-    mut module: Module<'_>,
-    maths: Option<&str>,
+    mut module: Module<'c>,
     dump: &mut Dump,
+    emit: impl FnOnce(Module<'c>) -> Result<String>,
 ) -> Result<Verdict<Code>> {
     let is_cooperative = lower::grid::lower(entry(&module, kernel)?)?;
     lower::stack::insert_checks(entry(&module, kernel)?)?;
@@ -255,7 +249,7 @@ fn finish(
     Ok(match too_large.map_or_else(|| lower::foreign::bind(&module), Err) {
         Ok(foreign) => {
             let ir = dump.is_wanted().then(|| module.to_string());
-            let ptx = emit::emit(machine, module, kernel, maths)?;
+            let ptx = emit(module)?;
             dump.stage("emit.ptx", &ptx)?;
             Ok(Code { ptx, resources, foreign, ir })
         }

@@ -1,5 +1,6 @@
 //! The tests that run cargo: what compiles, what does not, and what is built again.
 
+mod debugging;
 mod fixtures;
 mod generated;
 mod ways;

@@ -39,9 +39,10 @@ pub(crate) fn emit(
     mut module: Module<'_>,
     kernel: &Kernel,
     maths: Option<&str>,
+    lines: Option<&lines::Lines>,
 ) -> Result<String> {
-    if lines::are_wanted()? {
-        module.keep_only_lines(lines::users_frame);
+    if let Some(lines) = lines {
+        module.keep_only_lines(|instruction| lines.choose(instruction));
     }
     let header = format!("{MATHS_HEADER}{}\n", maths.unwrap_or(NO_MATHS));
     let last_words =

@@ -3,7 +3,10 @@
 //! The C API has few accessors for it, so fields are found among a node's operands.
 
 use super::{Function, Instruction, Module, Value, copy_bytes, ffi};
-use std::iter;
+use std::{
+    iter,
+    path::{Path, PathBuf},
+};
 
 // Metadata kinds.
 const TUPLE: u32 = 4;
@@ -32,12 +35,16 @@ pub(crate) struct Frame {
     pub(crate) symbol: String,
     pub(crate) file: String,
     /// What `file` is relative to.
-    pub(crate) directory: String,
+    directory: String,
     pub(crate) line: u32,
     pub(crate) column: u32,
 }
 
 impl Frame {
+    pub(crate) fn path(&self) -> PathBuf {
+        Path::new(&self.directory).join(&self.file)
+    }
+
     /// The path within the standard library's source, if it is there.
     pub(crate) fn library_path(&self) -> Option<&str> {
         let path = &self.file[self.file.find("library/")?..];

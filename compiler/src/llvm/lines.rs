@@ -1,7 +1,7 @@
 //! Debug information that gives source lines and nothing else.
 
 use super::{Frame, Function, Instruction, Module, ffi};
-use std::{collections::HashMap, path::Path, ptr};
+use std::{collections::HashMap, ptr};
 
 const RUST: i32 = 27;
 
@@ -79,7 +79,7 @@ impl<'m> Table<'m> {
     }
 
     fn file(&self, frame: &Frame) -> ffi::Metadata {
-        let path = Path::new(&frame.directory).join(&frame.file).display().to_string();
+        let path = frame.path().display().to_string();
         // SAFETY: the builder is live, and copies the path.
         unsafe { ffi::DIBuilderCreateFile(self.raw, path.as_ptr(), path.len(), b"".as_ptr(), 0) }
     }
