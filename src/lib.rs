@@ -20,10 +20,16 @@
 //! `cargo build` embeds each kernel's PTX. On a machine with no NVIDIA GPU, the same program runs
 //! its kernels on a CPU simulator.
 
+// The algorithms' kernels expand to paths that start with this.
+extern crate self as ironwarp;
+
+mod algorithms;
+
+pub use algorithms::{Algorithms, AlgorithmsMut, SortKey};
 pub use bytemuck;
 pub use ironwarp_device::{
     Element, In2, In3, Out, Out2, Out3, OutPart, OutRows, OutTiles, Slot, Strided, StridedMut,
-    arch, atomic, cluster, cuda_std, hint, thread, thread::Dim3, warp,
+    arch, atomic, block, cluster, cuda_std, hint, thread, thread::Dim3, warp,
 };
 pub use ironwarp_host::{
     Buffer, BufferMut, BufferReader, BufferWriter, CodeError, ComputeCapability, CopyBound, Count,
@@ -41,6 +47,21 @@ pub use ironwarp_macros::{enable, foreign, kernel, launch, ptx};
 pub mod nrt {
     pub use ironwarp_device::nrt::{Array, Counting};
     pub use ironwarp_host::nrt::*;
+}
+
+/// Counter-based random numbers. A GPU, the simulator and the host give the same bits.
+///
+/// ```
+/// use ironwarp::random::{self, Rng};
+/// ironwarp::enable!();
+///
+/// let noise = random::normal::<f32>(1000, 42)?;
+/// assert_eq!(noise.get(7)?, Some(Rng::new(42, 7).normal()));
+/// # Ok::<(), ironwarp::Error>(())
+/// ```
+pub mod random {
+    pub use crate::algorithms::{normal, uniform};
+    pub use ironwarp_device::random::{Float, Rng};
 }
 
 /// Tensor cores, and the asynchronous copies that feed them.
@@ -65,13 +86,13 @@ pub mod cache {
 /// What kernels and their launches need.
 pub mod prelude {
     pub use crate::{
-        Buffer, BufferMut, DeviceBuffer, Element, In2, In3, IpcHandle, ManagedBuffer, Out, Out2,
-        Out3, OutRows, OutTiles, PinnedBuffer, Slot, Stream, Strided,
+        Algorithms, AlgorithmsMut, Buffer, BufferMut, DeviceBuffer, Element, In2, In3, IpcHandle,
+        ManagedBuffer, Out, Out2, Out3, OutRows, OutTiles, PinnedBuffer, Slot, Stream, Strided,
         atomic::{
             AtomicF32, AtomicF64, AtomicI32, AtomicI64, AtomicIsize, AtomicU32, AtomicU64,
             AtomicUsize, Ordering,
         },
-        kernel, launch, nrt, shared, thread, warp,
+        block, kernel, launch, nrt, shared, thread, warp,
     };
 }
 

@@ -8,7 +8,9 @@
 
 pub mod arch;
 pub mod atomic;
+pub mod block;
 pub mod cluster;
+pub mod collective;
 pub mod cuda_std;
 pub mod entry;
 pub mod foreign;
@@ -22,6 +24,7 @@ pub mod param;
 mod part;
 mod peers;
 pub mod ptx;
+pub mod random;
 pub mod runtime;
 pub mod shared;
 mod slot;

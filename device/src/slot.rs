@@ -62,7 +62,7 @@ impl<T: Element> Slot<T> {
 }
 
 #[inline(always)]
-fn freeze<T>(mut value: MaybeUninit<T>) -> MaybeUninit<T> {
+pub(crate) fn freeze<T>(mut value: MaybeUninit<T>) -> MaybeUninit<T> {
     let unit = const { if align_of::<T>() < 8 { align_of::<T>() } else { 8 } };
     let mut offset = 0;
     while offset < size_of::<T>() {

@@ -4,7 +4,7 @@
 
 use crate::{
     gpu::{self, on_gpu},
-    runtime::grid::GridBarrier,
+    runtime::{self, grid::GridBarrier},
     snug,
 };
 use ironwarp_abi::MAX_THREADS;
@@ -179,4 +179,16 @@ fences! {
     /// Orders this thread's memory operations as the host and every device see them, like
     /// `__threadfence_system`.
     fence_system: Device;
+}
+
+/// Ends this thread if another of the launch has panicked. Call it in a loop that waits for another thread,
+/// which would otherwise wait for ever.
+#[inline(always)]
+#[track_caller]
+pub fn exit_if_failed() {
+    if !on_gpu() {
+        sim::give_up_if_failed();
+    } else if runtime::has_failed() {
+        gpu::exit();
+    }
 }

@@ -45,6 +45,7 @@ pub mod expansion {
         gpu::{cache_stats, recompile},
         images::{all_images, ptx},
         launch::{Argument, Config, Kernel, forall, grid, launch, max_resident_blocks},
+        memory::check_lengths,
         registry::{Registered, Registration},
         report::report,
     };

@@ -123,7 +123,7 @@ impl BlockState {
             let thread = current::leave(self);
             current::running().has_changes.set(true);
             let Err(payload) = outcome else { continue };
-            self.is_cut_short.set(true);
+            self.cut_short();
             match payload.downcast::<Cause>() {
                 Ok(cause) => self.fail(thread, None, *cause),
                 Err(payload) if payload.is::<Reply>() => {}
@@ -155,6 +155,11 @@ impl BlockState {
         self.predecessors.update(|count| count + 1);
         self.start_as(number);
         true
+    }
+
+    fn cut_short(&self) {
+        self.is_cut_short.set(true);
+        self.launch.has_failed.store(true, Ordering::Relaxed);
     }
 
     fn start_as(&self, number: u64) {
@@ -258,7 +263,7 @@ impl Block {
         let threads = self.state.launch.block_threads();
         while self.state.started.get() < threads {
             let Ok(stack) = stacks::take() else {
-                self.state.is_cut_short.set(true);
+                self.state.cut_short();
                 let thread = self.state.thread_at(self.state.started.replace(threads));
                 return self.state.fail(thread, None, Cause::OutOfMemory);
             };
@@ -299,7 +304,7 @@ impl Block {
         if let Some(wait) = self.poll() {
             self.state.fail(wait.thread, Some(wait.location), Cause::Spin);
         }
-        self.state.is_cut_short.set(true);
+        self.state.cut_short();
         self.state.started.set(self.state.launch.block_threads());
         self.release_all(Reply::Abandon);
     }

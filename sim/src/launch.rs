@@ -2,7 +2,11 @@
 
 use crate::{Party, check::LaunchChecker, grid_barrier::GridBarrier, stall::Watch};
 use ironwarp_abi::{Dim3, Geometry, Heap, Page, RawArgument, Record};
-use std::{ops::Range, panic::Location, sync::atomic::AtomicU64};
+use std::{
+    ops::Range,
+    panic::Location,
+    sync::atomic::{AtomicBool, AtomicU64},
+};
 
 /// What a launch allocates from.
 #[derive(Clone, Copy)]
@@ -44,6 +48,8 @@ pub(crate) struct Launch {
     pub(crate) checker: Option<LaunchChecker>,
     /// How many clusters workers have asked for.
     pub(crate) claimed: AtomicU64,
+    /// Whether a thread has been cut short.
+    pub(crate) has_failed: AtomicBool,
     pub(crate) barrier: GridBarrier,
     pub(crate) watch: Watch,
     arena: Range<usize>,
@@ -60,6 +66,7 @@ impl Launch {
             job,
             checker: job.is_checked.then(LaunchChecker::default),
             claimed: AtomicU64::new(0),
+            has_failed: AtomicBool::new(false),
             barrier: GridBarrier::new(job.geometry.blocks()),
             watch: Watch::new(workers),
             arena: arena.map_or(0..0, |it| it.start.addr()..it.start.addr() + it.len * Page::BYTES),

@@ -33,6 +33,8 @@ pub(crate) enum Needs {
     TwoDevices,
     /// A device with memory for buffers of several gibibytes.
     Room,
+    /// That, on a GPU.
+    GpuRoom,
     /// A GPU, and a `python3` with Numba and CuPy.
     Python,
     /// Two devices, of which the first can reach the second's memory.
@@ -96,6 +98,7 @@ fn is_met(needs: Needs) -> bool {
             ]);
             is_met(Needs::Gpu) && python.output().is_ok_and(|it| it.status.success())
         }
+        Needs::GpuRoom => is_met(Needs::Gpu) && is_met(Needs::Room),
         Needs::NotLinux => !cfg!(target_os = "linux"),
         Needs::Room => gpu.is_none_or(|gpu| gpu.total_memory() > 12 << 30),
     }

@@ -1,5 +1,6 @@
 //! The tests that run kernels. They use the GPU if there is one, and the simulator if not.
 
+mod algorithms;
 mod allocator;
 mod atomics;
 mod buffers;
@@ -41,6 +42,7 @@ mod outputs;
 mod parameters;
 mod pool;
 mod process;
+mod random;
 mod schedules;
 mod shared_memory;
 #[cfg(not(debug_assertions))]
@@ -54,6 +56,7 @@ mod x86;
 
 fn main() -> std::process::ExitCode {
     harness::run(&[
+        algorithms::TESTS,
         atomics::TESTS,
         buffers::TESTS,
         cache::TESTS,
@@ -92,6 +95,7 @@ fn main() -> std::process::ExitCode {
         parameters::TESTS,
         pool::TESTS,
         process::TESTS,
+        random::TESTS,
         schedules::TESTS,
         shared_memory::TESTS,
         #[cfg(not(debug_assertions))]

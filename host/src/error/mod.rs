@@ -6,7 +6,7 @@ mod ipc;
 pub use code::CodeError;
 pub use ipc::IpcError;
 
-use crate::{ComputeCapability, Gpu, KernelFault};
+use crate::{ComputeCapability, Gpu, KernelFault, backend::cuda::sys::CUresult};
 use std::{fmt, io};
 
 /// The result of an ironwarp operation.
@@ -87,6 +87,16 @@ pub enum Error {
         from: usize,
         /// The destination's length.
         to: usize,
+    },
+
+    /// Two buffers that are taken element by element differ in length.
+    #[error("cannot pair {left} elements with {right}")]
+    #[non_exhaustive]
+    UnequalLengths {
+        /// The first's length.
+        left: usize,
+        /// The second's.
+        right: usize,
     },
 
     /// A copy reaches past one of its ends.
@@ -286,9 +296,8 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn is_out_of_device_memory(&self) -> bool {
-        const CODE: u32 = cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
         match self {
-            Self::Driver(error) => error.code == Some(CODE),
+            Self::Driver(error) => error.code == Some(CUresult::OUT_OF_MEMORY.0),
             other => matches!(other, Self::OutOfMemory { .. }),
         }
     }

@@ -68,3 +68,12 @@ impl<T: Element> ViewMut<'_, T> {
         unsafe { transfer::copy(&stream.lane(), from.prefix(len), to.region_mut()) }.map(|()| len)
     }
 }
+
+/// Fails unless the two can be taken element by element.
+pub fn check_lengths<T, U>(
+    left: &(impl Buffer<T> + ?Sized),
+    right: &(impl Buffer<U> + ?Sized),
+) -> Result<()> {
+    let (left, right) = (left.region().len, right.region().len);
+    if left == right { Ok(()) } else { Err(Error::UnequalLengths { left, right }) }
+}

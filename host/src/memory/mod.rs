@@ -17,6 +17,7 @@ pub(crate) mod transfer;
 mod view;
 
 pub use allocation::MemoryKind;
+pub use bounds::check_lengths;
 pub use buffer::DeviceBuffer;
 pub use host::{ManagedBuffer, PinnedBuffer};
 pub use io::{BufferReader, BufferWriter};

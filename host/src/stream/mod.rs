@@ -86,6 +86,12 @@ impl Stream {
         self.0.gpu
     }
 
+    /// Runs `body` with its device current, and with it as this thread's default stream there.
+    pub fn scope<R>(&self, body: impl FnOnce() -> R) -> R {
+        let _chosen = work::Chosen::new(self);
+        self.gpu().scope(body)
+    }
+
     /// Waits for everything queued on it, and fails if one of its kernels did.
     pub fn synchronize(&self) -> Result<()> {
         graph::forbid("wait")?;

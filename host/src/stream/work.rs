@@ -16,6 +16,7 @@ pub(crate) type OwnLane = Rc<Arc<Lane>>;
 struct ThreadWork {
     /// Each of the thread's lanes. One outlasts its stream until it has nothing left to report.
     lanes: Vec<(Weak<Shared>, OwnLane)>,
+    /// The last for each device is in force.
     defaults: Vec<(Stream, OwnLane)>,
 }
 
@@ -57,7 +58,7 @@ impl ThreadWork {
     }
 
     fn default_for(&mut self, gpu: Gpu) -> Result<&(Stream, OwnLane)> {
-        if let Some(i) = self.defaults.iter().position(|(_, lane)| lane.gpu == gpu) {
+        if let Some(i) = self.defaults.iter().rposition(|(_, lane)| lane.gpu == gpu) {
             return Ok(&self.defaults[i]);
         }
         let stream = Stream::on(gpu)?;
@@ -69,6 +70,25 @@ impl ThreadWork {
 #[inline]
 pub(super) fn lane(stream: &Arc<Shared>) -> OwnLane {
     with_work(|work| work.lane(stream))
+}
+
+/// Makes a stream the default one until it is dropped.
+pub(super) struct Chosen(Gpu);
+
+impl Chosen {
+    pub(super) fn new(stream: &Stream) -> Self {
+        let lane = stream.lane();
+        with_work(|work| work.defaults.push((stream.share(), Rc::clone(&lane))));
+        Self(stream.gpu())
+    }
+}
+
+impl Drop for Chosen {
+    fn drop(&mut self) {
+        let latest =
+            |work: &ThreadWork| work.defaults.iter().rposition(|(_, lane)| lane.gpu == self.0);
+        drop(with_work(|work| latest(work).map(|i| work.defaults.remove(i))));
+    }
 }
 
 pub(super) fn default_stream(gpu: Gpu) -> Result<Stream> {

@@ -1,8 +1,12 @@
 //! Barriers and warp operations.
 
 use super::with_checker;
-use crate::{BarrierOp, WarpOp, block::WaitKind, current::wait};
-use std::cell::Cell;
+use crate::{
+    BarrierOp, WarpOp,
+    block::{Reply, WaitKind},
+    current::{self, wait},
+};
+use std::{cell::Cell, sync::atomic::Ordering};
 
 /// Waits for every thread of the block that has not ended.
 #[inline]
@@ -36,6 +40,14 @@ pub fn warp(mask: u32, op: WarpOp) -> u32 {
 #[track_caller]
 pub fn wait_for_change(word: &Cell<u32>) {
     wait(WaitKind::Change { word, from: word.get() });
+}
+
+/// Ends this thread if another of the launch has failed.
+#[track_caller]
+pub fn give_up_if_failed() {
+    if current::thread().0.launch.has_failed.load(Ordering::Relaxed) {
+        current::unwind(Reply::Abandon);
+    }
 }
 
 /// Orders what this thread has done before what any in its block does after a later [`receive`].

@@ -1,8 +1,10 @@
 //! A device's context: making it current, and noticing that it is lost.
 
-use super::driver::{Handle, check, output};
+use super::{
+    driver::{Handle, check, output},
+    sys::{self, CUcontext, CUresult},
+};
 use crate::{DriverError, Error, Result, lock};
-use cudarc::driver::sys::{self, CUcontext, CUresult};
 use std::{
     ptr,
     sync::{Mutex, OnceLock},
@@ -10,17 +12,17 @@ use std::{
 
 /// After one of these, the driver fails every call until the process ends.
 const FATAL: [CUresult; 11] = [
-    CUresult::CUDA_ERROR_ECC_UNCORRECTABLE,
-    CUresult::CUDA_ERROR_ILLEGAL_ADDRESS,
-    CUresult::CUDA_ERROR_LAUNCH_TIMEOUT,
-    CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED,
-    CUresult::CUDA_ERROR_ASSERT,
-    CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR,
-    CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION,
-    CUresult::CUDA_ERROR_MISALIGNED_ADDRESS,
-    CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE,
-    CUresult::CUDA_ERROR_INVALID_PC,
-    CUresult::CUDA_ERROR_LAUNCH_FAILED,
+    CUresult::ECC_UNCORRECTABLE,
+    CUresult::ILLEGAL_ADDRESS,
+    CUresult::LAUNCH_TIMEOUT,
+    CUresult::CONTEXT_IS_DESTROYED,
+    CUresult::ASSERT,
+    CUresult::HARDWARE_STACK_ERROR,
+    CUresult::ILLEGAL_INSTRUCTION,
+    CUresult::MISALIGNED_ADDRESS,
+    CUresult::INVALID_ADDRESS_SPACE,
+    CUresult::INVALID_PC,
+    CUresult::LAUNCH_FAILED,
 ];
 
 pub(super) struct Context {
@@ -118,7 +120,7 @@ impl Context {
     #[cold]
     fn notice(&self, error: Error) -> Error {
         match error {
-            Error::Driver(cause) if FATAL.iter().any(|&code| cause.code == Some(code as u32)) => {
+            Error::Driver(cause) if FATAL.iter().any(|&code| cause.code == Some(code.0)) => {
                 self.loss(self.lost.get_or_init(|| *cause))
             }
             other => other,

@@ -1,7 +1,7 @@
 //! Loads the driver, and turns its codes into errors.
 
+use super::sys::{self, CUresult};
 use crate::{DriverError, Error, Result};
-use cudarc::driver::sys::{self, CUresult};
 use std::{error::Error as _, ffi::CStr, fmt::Display, mem::MaybeUninit, ptr, sync::OnceLock};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -10,28 +10,26 @@ static LOADED: OnceLock<libloading::Library> = OnceLock::new();
 
 /// Call it before anything else in `sys`, which panics if there is no driver.
 pub(super) fn initialise() -> Result<()> {
-    // SAFETY: NVIDIA's library is safe to initialise. It stays loaded, as cudarc will want it.
+    let unloadable =
+        |description| DriverError { operation: "be loaded".into(), code: None, description }.into();
+    // SAFETY: NVIDIA's library is safe to initialise.
     match unsafe { libloading::Library::new(LIBRARY) } {
-        Ok(library) => _ = LOADED.set(library),
+        Ok(library) => sys::bind(LOADED.get_or_init(|| library)).map_err(|name| {
+            unloadable(format!("it has no `{name}`, so it is older than CUDA 11.4"))
+        })?,
         Err(error) => {
             let description = error.source().map_or_else(|| error.to_string(), ToString::to_string);
             let is_absent = description.contains(LIBRARY) && description.contains("No such file");
             if is_absent || !cfg!(target_os = "linux") {
                 return Err(Error::NoGpu { reason: "no NVIDIA driver is installed" });
             }
-            return Err(
-                DriverError { operation: "be loaded".into(), code: None, description }.into()
-            );
+            return Err(unloadable(description));
         }
     }
     // SAFETY: the library is there, and 0 is the only valid flag.
     match unsafe { sys::cuInit(0) } {
-        CUresult::CUDA_ERROR_NO_DEVICE => {
-            Err(Error::NoGpu { reason: "the NVIDIA driver finds no GPU" })
-        }
-        CUresult::CUDA_ERROR_STUB_LIBRARY => {
-            Err(Error::NoGpu { reason: "the NVIDIA driver is only a stub" })
-        }
+        CUresult::NO_DEVICE => Err(Error::NoGpu { reason: "the NVIDIA driver finds no GPU" }),
+        CUresult::STUB_LIBRARY => Err(Error::NoGpu { reason: "the NVIDIA driver is only a stub" }),
         result => check("start", result),
     }
 }
@@ -57,13 +55,13 @@ pub(super) fn describe(operation: impl Display, result: CUresult) -> DriverError
         }
     };
     let description = format!("{} ({})", text(sys::cuGetErrorString), text(sys::cuGetErrorName));
-    DriverError { operation: operation.to_string(), code: Some(result as u32), description }
+    DriverError { operation: operation.to_string(), code: Some(result.0), description }
 }
 
 /// `operation` completes "the driver could not …".
 #[inline]
 pub(super) fn check(operation: impl Display, result: CUresult) -> Result<()> {
-    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(describe(operation, result).into()) }
+    if result == CUresult::SUCCESS { Ok(()) } else { Err(describe(operation, result).into()) }
 }
 
 /// The value that `call` writes through its argument.

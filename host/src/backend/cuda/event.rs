@@ -3,12 +3,12 @@
 use super::{
     Cuda,
     driver::{Handle, check, output},
+    sys::{self, CUresult},
 };
 use crate::{
     Result,
     backend::{Marker, Purpose, downcast},
 };
-use cudarc::driver::sys::{self, CUevent_flags::*, CUresult};
 
 pub(super) struct CudaEvent {
     device: &'static Cuda,
@@ -19,9 +19,9 @@ impl CudaEvent {
     /// It counts as reached until a queue records it.
     pub(super) fn new(device: &'static Cuda, purpose: Purpose) -> Result<Self> {
         let flags = match purpose {
-            Purpose::Ordering => CU_EVENT_DISABLE_TIMING as u32,
-            Purpose::Timing => CU_EVENT_DEFAULT as u32,
-            Purpose::Sleeping => CU_EVENT_DISABLE_TIMING as u32 | CU_EVENT_BLOCKING_SYNC as u32,
+            Purpose::Ordering => sys::CU_EVENT_DISABLE_TIMING,
+            Purpose::Timing => sys::CU_EVENT_DEFAULT,
+            Purpose::Sleeping => sys::CU_EVENT_DISABLE_TIMING | sys::CU_EVENT_BLOCKING_SYNC,
         };
         // SAFETY: a context is current, and the call writes the event.
         let create = || unsafe { output("create an event", |it| sys::cuEventCreate(it, flags)) };
@@ -38,7 +38,7 @@ impl Marker for CudaEvent {
     fn is_reached(&self) -> Result<bool> {
         // SAFETY: the event is live.
         self.device.context.run(|| match unsafe { sys::cuEventQuery(self.handle.0) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            CUresult::NOT_READY => Ok(false),
             result => check("query an event", result).map(|()| true),
         })
     }

@@ -4,6 +4,7 @@ use super::{
     Cuda,
     driver::{Handle, output},
     queue::CudaQueue,
+    sys,
 };
 use crate::{
     FaultKind, KernelFault, Location, Result,
@@ -11,7 +12,6 @@ use crate::{
     fault, lock, message,
     stream::Ticket,
 };
-use cudarc::driver::sys;
 use ironwarp_abi::{self as abi, FaultRecord, FaultReport, Log};
 use std::{
     mem::offset_of,

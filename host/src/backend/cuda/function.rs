@@ -5,6 +5,7 @@ use super::{
     driver::{Handle, check, output},
     parameters::{Layout, Parameters},
     queue::CudaQueue,
+    sys::{self, CUfunction, FunctionAttribute},
 };
 use crate::{
     Result,
@@ -12,7 +13,6 @@ use crate::{
     launch::Warnings,
     lock,
 };
-use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUfunction_attribute::*};
 use ironwarp_abi::{Geometry, MAX_SNUG, Param, RawArgument, Resources};
 use std::{
     ffi::c_void,
@@ -55,7 +55,7 @@ impl CudaEntry {
     pub(super) fn attribute(
         device: &Cuda,
         handle: Handle<CUfunction>,
-        attribute: CUfunction_attribute,
+        attribute: FunctionAttribute,
     ) -> Result<u32> {
         // SAFETY: a context is current, and the call writes the value.
         let get = || unsafe {
@@ -71,9 +71,9 @@ impl CudaEntry {
         hidden: Option<Hidden>,
     ) -> Result<Self> {
         let get = |attribute| Self::attribute(device, handle, attribute);
-        let max_block_threads = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        let max_block_threads = get(FunctionAttribute::MAX_THREADS_PER_BLOCK)?;
         let max_shared_bytes =
-            device.properties.limits.shared_bytes - get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            device.properties.limits.shared_bytes - get(FunctionAttribute::SHARED_SIZE_BYTES)?;
         let count = hidden.as_ref().map(|hidden| hidden.parameters);
         Ok(Self {
             device,
@@ -83,7 +83,7 @@ impl CudaEntry {
             layout: device.context.run(|| Ok(Layout::of(handle.0, count)))?,
             max_block_threads,
             max_shared_bytes,
-            default_shared_bytes: get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+            default_shared_bytes: get(FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
             opted_in: OnceLock::new(),
             best_block: Mutex::default(),
         })
@@ -135,7 +135,7 @@ impl CudaEntry {
     fn opt_in(&self, bytes: u32) -> Result<()> {
         let operation = format_args!("give `{}` {bytes} bytes of shared memory", self.name);
         let (dynamic, most) =
-            (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.max_shared_bytes as i32);
+            (FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES, self.max_shared_bytes as i32);
         // SAFETY: a context is current.
         let set = || unsafe { sys::cuFuncSetAttribute(self.handle.0, dynamic, most) };
         self.device.context.run(|| check(operation, set()))?;
@@ -259,6 +259,6 @@ impl Entry for CudaEntry {
 
     fn usage(&self) -> Result<Option<[u32; 2]>> {
         let get = |attribute| Self::attribute(self.device, self.handle, attribute);
-        Ok(Some([get(CU_FUNC_ATTRIBUTE_NUM_REGS)?, get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?]))
+        Ok(Some([get(FunctionAttribute::NUM_REGS)?, get(FunctionAttribute::LOCAL_SIZE_BYTES)?]))
     }
 }

@@ -4,9 +4,9 @@ use super::{
     Cuda,
     driver::{Handle, check, output},
     queue::CudaQueue,
+    sys,
 };
 use crate::Result;
-use cudarc::driver::sys;
 use std::ptr;
 
 pub(super) struct Executable {
@@ -22,7 +22,7 @@ impl Executable {
     ) -> Result<Self> {
         let (operation, queue) = ("build a graph", CudaQueue::new(device)?);
         // Any other mode would make other threads' allocations fail meanwhile.
-        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the stream is live, and nothing else uses it.
         queue.call(operation, |stream| unsafe { sys::cuStreamBeginCapture_v2(stream, mode) })?;
         let enqueued = enqueue(&queue);

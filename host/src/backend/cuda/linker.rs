@@ -1,11 +1,13 @@
 //! The driver's assembler and linker.
 
-use super::{Cuda, driver};
+use super::{
+    Cuda, driver,
+    sys::{self, CUresult, JitInput, JitOption},
+};
 use crate::{
     ComputeCapability, Result, cache,
     code::{Assembler, Input, Kind, LinkOptions, Linked},
 };
-use cudarc::driver::sys::{self, CUjit_option::*, CUjitInputType::*, CUresult};
 use std::{
     ffi::{CStr, CString, c_void},
     fs, ptr, slice,
@@ -41,20 +43,21 @@ impl Assembler for Cuda {
         let [mut errors, mut log] = [(); 2].map(|()| vec![0_u8; LOG_BYTES]);
         let number = ptr::without_provenance_mut::<c_void>;
         let mut settings = vec![
-            (CU_JIT_ERROR_LOG_BUFFER, errors.as_mut_ptr().cast()),
-            (CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, number(LOG_BYTES - 1)),
+            (JitOption::ERROR_LOG_BUFFER, errors.as_mut_ptr().cast()),
+            (JitOption::ERROR_LOG_BUFFER_SIZE_BYTES, number(LOG_BYTES - 1)),
         ];
-        settings
-            .extend(wanted.max_registers.map(|cap| (CU_JIT_MAX_REGISTERS, number(cap as usize))));
-        settings.extend(wanted.keeps_lines.then(|| (CU_JIT_GENERATE_LINE_INFO, number(1))));
+        settings.extend(
+            wanted.max_registers.map(|cap| (JitOption::MAX_REGISTERS, number(cap as usize))),
+        );
+        settings.extend(wanted.keeps_lines.then(|| (JitOption::GENERATE_LINE_INFO, number(1))));
         // The driver says nothing of PTX that it finds in its own cache, so it must not have seen this.
         let mut ending = "\0".to_owned();
         if wanted.is_verbose {
             ending = format!("\n// {}\n\0", cache::unique_name());
             settings.extend([
-                (CU_JIT_INFO_LOG_BUFFER, log.as_mut_ptr().cast()),
-                (CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, number(LOG_BYTES - 1)),
-                (CU_JIT_LOG_VERBOSE, number(1)),
+                (JitOption::INFO_LOG_BUFFER, log.as_mut_ptr().cast()),
+                (JitOption::INFO_LOG_BUFFER_SIZE_BYTES, number(LOG_BYTES - 1)),
+                (JitOption::LOG_VERBOSE, number(1)),
             ]);
         }
         let (mut options, mut values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
@@ -90,16 +93,16 @@ unsafe fn link(
     inputs: &[Input<'_>],
     ending: &str,
 ) -> Result<Vec<u8>, CUresult> {
-    let check = |result| if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(result) };
+    let check = |result| if result == CUresult::SUCCESS { Ok(()) } else { Err(result) };
     // The driver may write to these, and keep them until the link is complete.
     let mut copies = Vec::new();
     for input in inputs {
         let (kind, terminator): (_, &[u8]) = match input.kind {
-            Kind::Cuda | Kind::Ptx => (CU_JIT_INPUT_PTX, ending.as_bytes()),
-            Kind::Cubin => (CU_JIT_INPUT_CUBIN, &[]),
-            Kind::Fatbin => (CU_JIT_INPUT_FATBINARY, &[]),
-            Kind::Object => (CU_JIT_INPUT_OBJECT, &[]),
-            Kind::Archive => (CU_JIT_INPUT_LIBRARY, &[]),
+            Kind::Cuda | Kind::Ptx => (JitInput::PTX, ending.as_bytes()),
+            Kind::Cubin => (JitInput::CUBIN, &[]),
+            Kind::Fatbin => (JitInput::FATBINARY, &[]),
+            Kind::Object => (JitInput::OBJECT, &[]),
+            Kind::Archive => (JitInput::LIBRARY, &[]),
         };
         let name = CString::new(&*input.name).unwrap_or_default();
         let (bytes, name) = copies.push_mut(([&input.bytes, terminator].concat(), name));

@@ -4,12 +4,12 @@ use super::{
     Cuda,
     driver::{self, check, output},
     properties,
+    sys::{self, CUdeviceptr, CUresult, DeviceAttribute, PointerAttribute},
 };
 use crate::{
     Error, IpcError, MemoryKind, Result,
     backend::{Address, ExportKey, Memory},
 };
-use cudarc::driver::sys::{self, CUdeviceptr, CUpointer_attribute::*, CUresult};
 use std::ptr;
 
 /// A whole allocation. Ours come from `cuMemAlloc`, as no other kind can be exported in 64 bytes.
@@ -45,14 +45,14 @@ impl Attributes {
     fn of(address: CUdeviceptr) -> Result<Self> {
         let mut it = Self::default();
         let (mut names, mut values): (Vec<_>, Vec<_>) = [
-            (CU_POINTER_ATTRIBUTE_CONTEXT, (&raw mut it.context).cast::<std::ffi::c_void>()),
-            (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut it.memory_type).cast()),
-            (CU_POINTER_ATTRIBUTE_IS_MANAGED, (&raw mut it.is_managed).cast()),
-            (CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (&raw mut it.ordinal).cast()),
-            (CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (&raw mut it.start).cast()),
-            (CU_POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut it.bytes).cast()),
-            (CU_POINTER_ATTRIBUTE_BUFFER_ID, (&raw mut it.id).cast()),
-            (CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, (&raw mut it.is_exportable).cast()),
+            (PointerAttribute::CONTEXT, (&raw mut it.context).cast::<std::ffi::c_void>()),
+            (PointerAttribute::MEMORY_TYPE, (&raw mut it.memory_type).cast()),
+            (PointerAttribute::IS_MANAGED, (&raw mut it.is_managed).cast()),
+            (PointerAttribute::DEVICE_ORDINAL, (&raw mut it.ordinal).cast()),
+            (PointerAttribute::RANGE_START_ADDR, (&raw mut it.start).cast()),
+            (PointerAttribute::RANGE_SIZE, (&raw mut it.bytes).cast()),
+            (PointerAttribute::BUFFER_ID, (&raw mut it.id).cast()),
+            (PointerAttribute::IS_LEGACY_CUDA_IPC_CAPABLE, (&raw mut it.is_exportable).cast()),
         ]
         .into_iter()
         .unzip();
@@ -66,7 +66,7 @@ impl Attributes {
         match self.memory_type {
             0 => None,
             _ if self.is_managed != 0 => Some(MemoryKind::Managed),
-            it if it == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32 => Some(MemoryKind::Pinned),
+            it if it == sys::CU_MEMORYTYPE_HOST => Some(MemoryKind::Pinned),
             _ => Some(MemoryKind::Device),
         }
     }
@@ -82,7 +82,7 @@ impl CudaMemory {
             return Ok(None);
         }
         // Without this, the host may not touch managed memory while any kernel runs.
-        let concurrent = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS;
+        let concurrent = DeviceAttribute::CONCURRENT_MANAGED_ACCESS;
         if kind == MemoryKind::Managed
             && properties::attribute(device.context.device, concurrent)? == 0
         {
@@ -99,12 +99,12 @@ impl CudaMemory {
                         sys::cuMemHostAlloc((&raw mut address).cast(), bytes, flags)
                     }
                     MemoryKind::Managed => {
-                        let flags = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+                        let flags = sys::CU_MEM_ATTACH_GLOBAL;
                         sys::cuMemAllocManaged(&mut address, bytes, flags)
                     }
                 }
             };
-            if result == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            if result == CUresult::OUT_OF_MEMORY {
                 return Ok(None);
             }
             check(format_args!("allocate {bytes} bytes"), result)?;
@@ -115,7 +115,7 @@ impl CudaMemory {
     /// For the backend's own needs, where running out is a failure of the driver.
     pub(super) fn require(device: &'static Cuda, kind: MemoryKind, bytes: usize) -> Result<Self> {
         let operation = format_args!("allocate {bytes} bytes for the runtime");
-        let full = || driver::describe(operation, CUresult::CUDA_ERROR_OUT_OF_MEMORY).into();
+        let full = || driver::describe(operation, CUresult::OUT_OF_MEMORY).into();
         Self::allocate(device, kind, bytes)?.ok_or_else(full)
     }
 
@@ -145,8 +145,8 @@ impl CudaMemory {
 
     pub(super) fn import(device: &'static Cuda, key: &ExportKey) -> Result<Self> {
         let operation = "open another process's memory";
-        let handle = sys::CUipcMemHandle { reserved: key.0.map(|byte| byte as _) };
-        let flags = sys::CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
+        let handle = sys::CUipcMemHandle(key.0);
+        let flags = sys::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS;
         // SAFETY: a context is current, and each call writes its output.
         device.context.run(|| unsafe {
             let address = output(operation, |it| sys::cuIpcOpenMemHandle_v2(it, handle, flags))?;
@@ -184,10 +184,10 @@ impl Memory for CudaMemory {
                 return Err(IpcError::NotExportable { what }.into());
             }
             // The call may leave some of the bytes alone.
-            let mut handle = sys::CUipcMemHandle { reserved: [0; 64] };
+            let mut handle = sys::CUipcMemHandle([0; 64]);
             // SAFETY: a context is current.
             check("export memory", unsafe { sys::cuIpcGetMemHandle(&mut handle, self.address) })?;
-            Ok(ExportKey(handle.reserved.map(|byte| byte as _)))
+            Ok(ExportKey(handle.0))
         })
     }
 }
@@ -197,7 +197,7 @@ impl Drop for CudaMemory {
         // SAFETY: it is ours, and no queue is using it.
         let release = || unsafe {
             match (&self.origin, self.kind) {
-                (Origin::Adopted(_), _) => CUresult::CUDA_SUCCESS,
+                (Origin::Adopted(_), _) => CUresult::SUCCESS,
                 (Origin::Imported, _) => sys::cuIpcCloseMemHandle(self.address),
                 (_, MemoryKind::Pinned) => sys::cuMemFreeHost(self.address().as_pointer()),
                 _ => sys::cuMemFree_v2(self.address),

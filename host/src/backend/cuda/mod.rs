@@ -15,6 +15,7 @@ mod parameters;
 mod properties;
 mod queue;
 mod staging;
+pub(crate) mod sys;
 mod tensor_map;
 
 use super::{
@@ -23,7 +24,6 @@ use super::{
 };
 use crate::{Error, IpcError, MemoryKind, Result, code::Assembler, lock};
 use context::Context;
-use cudarc::driver::sys::{self, CUresult};
 use driver::{check, output};
 use faults::FaultChannel;
 use ironwarp_abi::Record;
@@ -37,6 +37,7 @@ use std::{
     ptr,
     sync::{Arc, Mutex},
 };
+use sys::CUresult;
 
 /// The GPUs. Each appears `contexts` times, so that one can stand in for several.
 pub(crate) fn devices(contexts: u8) -> Result<Vec<Box<dyn Backend>>> {

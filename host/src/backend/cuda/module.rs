@@ -5,13 +5,13 @@ use super::{
     driver::{Handle, check, output},
     function::{CudaEntry, Hidden},
     queue::CudaQueue,
+    sys::{self, CUresult, FunctionAttribute, JitOption},
 };
 use crate::{
     Error, Result,
     backend::{Address, Function, Kernel, LoadedModule, Queue, Route},
     code, lock,
 };
-use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*, CUresult};
 use ironwarp_abi::{HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources, snug_symbol};
 use std::{
     ffi::{CStr, CString},
@@ -26,7 +26,7 @@ pub(super) struct CudaModule {
 
 impl CudaModule {
     pub(super) fn load(device: &'static Cuda, image: &[u8]) -> Result<Self> {
-        let (mut option, mut on) = (CU_JIT_GENERATE_LINE_INFO, ptr::without_provenance_mut(1));
+        let (mut option, mut on) = (JitOption::GENERATE_LINE_INFO, ptr::without_provenance_mut(1));
         let (start, options) = (image.as_ptr().cast(), code::has_lines(image).into());
         // SAFETY: a context is current, the image is whole, and the call writes the module.
         let handle = device.context.run(|| unsafe {
@@ -47,7 +47,7 @@ impl CudaModule {
         let entry = self.find(&symbol)?;
         if image.resources.stack_bytes != 0 {
             let frame =
-                CudaEntry::attribute(self.device, entry, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?;
+                CudaEntry::attribute(self.device, entry, FunctionAttribute::LOCAL_SIZE_BYTES)?;
             self.reserve_stack(record.name, frame as usize + image.resources.stack_bytes)?;
         }
         let reclaim = heap.map(|heap| self.point_at(heap).and_then(|()| self.find(RECLAIM_ENTRY)));
@@ -98,7 +98,7 @@ impl CudaModule {
         static RAISING: Mutex<()> = Mutex::new(());
         let _only_raiser = lock(&RAISING);
         let operation = format_args!("give each thread of `{kernel}` {bytes} bytes of stack");
-        let limit = sys::CUlimit::CU_LIMIT_STACK_SIZE;
+        let limit = sys::CU_LIMIT_STACK_SIZE;
         // SAFETY: a context is current, and the first call writes its output.
         self.device.context.run(|| unsafe {
             if output(operation, |it| sys::cuCtxGetLimit(it, limit))? < bytes {
@@ -119,7 +119,7 @@ impl Drop for CudaModule {
 
 impl LoadedModule for CudaModule {
     fn function(&self, name: &str) -> Result<Option<Function>> {
-        const NOT_FOUND: Option<u32> = Some(CUresult::CUDA_ERROR_NOT_FOUND as u32);
+        const NOT_FOUND: Option<u32> = Some(CUresult::NOT_FOUND.0);
         let Ok(symbol) = CString::new(name) else { return Ok(None) };
         let entry = match self.find(&symbol) {
             Err(Error::Driver(error)) if error.code == NOT_FOUND || name.is_empty() => {

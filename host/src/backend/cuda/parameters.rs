@@ -1,8 +1,10 @@
 //! Hands a launch's parameters to the driver.
 
-use super::driver;
+use super::{
+    driver,
+    sys::{CUfunction, CUresult},
+};
 use crate::backend::Call;
-use cudarc::driver::sys::{CUfunction, CUresult};
 use ironwarp_abi::LaunchContext;
 use smallvec::SmallVec;
 use std::{ffi::c_void, mem::MaybeUninit, ops::Range, ptr};
@@ -26,8 +28,8 @@ impl Layout {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: the driver checks the handle and the index, and writes both outputs.
             match unsafe { get_info(function, places.len(), &mut offset, &mut size) } {
-                CUresult::CUDA_SUCCESS => places.push(offset..offset + size),
-                CUresult::CUDA_ERROR_INVALID_VALUE if count.is_none() => break,
+                CUresult::SUCCESS => places.push(offset..offset + size),
+                CUresult::INVALID_VALUE if count.is_none() => break,
                 _ => return None,
             }
         }

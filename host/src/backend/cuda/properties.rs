@@ -1,13 +1,15 @@
 //! What the driver says of a GPU. None of it needs a context.
 
-use super::driver::{check, output};
+use super::{
+    driver::{check, output},
+    sys::{self, CUdevice, DeviceAttribute},
+};
 use crate::{ComputeCapability, DeviceLimits, Result, Uuid, backend::Properties};
-use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUdevice_attribute_enum::*};
 use std::ffi::CStr;
 
 const OPERATION: &str = "describe a GPU";
 
-pub(super) fn attribute(device: CUdevice, attribute: CUdevice_attribute) -> Result<u32> {
+pub(super) fn attribute(device: CUdevice, attribute: DeviceAttribute) -> Result<u32> {
     // SAFETY: the call writes the value.
     unsafe { output(OPERATION, |value| sys::cuDeviceGetAttribute(value, attribute, device)) }
         .map(i32::unsigned_abs)
@@ -26,28 +28,28 @@ pub(super) fn query(device: CUdevice) -> Result<Properties> {
     let get = |name| attribute(device, name);
     Ok(Properties {
         name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
-        uuid: Uuid(uuid.bytes.map(|byte| byte as _)),
+        uuid: Uuid(uuid),
         simulated: false,
         generation: ComputeCapability {
-            major: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-            minor: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            major: get(DeviceAttribute::COMPUTE_CAPABILITY_MAJOR)?,
+            minor: get(DeviceAttribute::COMPUTE_CAPABILITY_MINOR)?,
         },
         limits: DeviceLimits {
-            block_threads: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            block_threads: get(DeviceAttribute::MAX_THREADS_PER_BLOCK)?,
             block: [
-                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
-                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
-                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+                get(DeviceAttribute::MAX_BLOCK_DIM_X)?,
+                get(DeviceAttribute::MAX_BLOCK_DIM_Y)?,
+                get(DeviceAttribute::MAX_BLOCK_DIM_Z)?,
             ],
             grid: [
-                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
-                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
-                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+                get(DeviceAttribute::MAX_GRID_DIM_X)?,
+                get(DeviceAttribute::MAX_GRID_DIM_Y)?,
+                get(DeviceAttribute::MAX_GRID_DIM_Z)?,
             ],
-            shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-            block_registers: get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?,
-            multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            multiprocessor_threads: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+            shared_bytes: get(DeviceAttribute::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            block_registers: get(DeviceAttribute::MAX_REGISTERS_PER_BLOCK)?,
+            multiprocessors: get(DeviceAttribute::MULTIPROCESSOR_COUNT)?,
+            multiprocessor_threads: get(DeviceAttribute::MAX_THREADS_PER_MULTIPROCESSOR)?,
         },
         total_memory,
         // The rest stays free for other libraries and processes.

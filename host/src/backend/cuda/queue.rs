@@ -5,12 +5,12 @@ use super::{
     driver::{Handle, check, output},
     event::CudaEvent,
     launcher::CudaLauncher,
+    sys::{self, CUresult, CUstream},
 };
 use crate::{
     Error, Result,
     backend::{Address, Launcher, Marker, Owner, Purpose, Queue, Route, doublings},
 };
-use cudarc::driver::sys::{self, CUresult, CUstream};
 use std::{any::Any, ffi::c_void, fmt::Display, sync::Arc};
 
 /// `CU_STREAM_PER_THREAD`.
@@ -25,7 +25,7 @@ pub(super) struct CudaQueue {
 
 impl CudaQueue {
     pub(super) fn new(device: &'static Cuda) -> Result<Self> {
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        let flags = sys::CU_STREAM_NON_BLOCKING;
         // SAFETY: a context is current, and the call writes the stream.
         let create = || unsafe { output("create a stream", |it| sys::cuStreamCreate(it, flags)) };
         Ok(Self { device, stream: Handle(device.context.run(create)?), owner: None })
@@ -177,7 +177,7 @@ impl Queue for CudaQueue {
     fn is_idle(&self) -> bool {
         // SAFETY: the stream is live.
         let query = || Ok(unsafe { sys::cuStreamQuery(self.stream.0) });
-        matches!(self.device.context.run(query), Ok(CUresult::CUDA_SUCCESS))
+        matches!(self.device.context.run(query), Ok(CUresult::SUCCESS))
     }
 
     fn as_raw(&self) -> *mut c_void {

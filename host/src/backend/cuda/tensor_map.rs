@@ -1,8 +1,7 @@
 //! Describes a matrix to the copy engine.
 
-use super::{Cuda, driver};
+use super::{Cuda, driver, sys::CUresult};
 use crate::{Result, backend::Panels};
-use cudarc::driver::sys::CUresult;
 use ironwarp_abi::{PANEL_BYTES, Target};
 
 /// A `CUtensorMap`.

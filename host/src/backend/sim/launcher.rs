@@ -50,10 +50,10 @@ impl HostLauncher {
         heap.inspect(|&heap| unsafe { Heap::new(heap).reclaim([0; 2], [1; 2]) });
         // SAFETY: the caller's promise.
         let fault = unsafe { faults::describe(call, *failure) };
+        let is_finding = !matches!(fault.kind, FaultKind::Panic | FaultKind::OutOfMemory);
         match &mut self.first {
-            _ if !matches!(fault.kind, FaultKind::Panic | FaultKind::OutOfMemory) => {
-                return Err(Error::Kernel(Box::new(fault)));
-            }
+            // After a panic, what it has spoilt is the likelier cause.
+            None if is_finding => return Err(Error::Kernel(Box::new(fault))),
             Some((tickets, first)) => {
                 *tickets = *tickets.start()..=ticket;
                 first.later_failures = first.later_failures.saturating_add(1);

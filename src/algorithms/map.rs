@@ -1,0 +1,66 @@
+//! Results whose elements are each computed alone.
+
+use super::{Plain, THREADS};
+use crate::{
+    Result, View,
+    prelude::*,
+    random::{Float, Rng},
+};
+use ironwarp_host::expansion::check_lengths;
+
+/// A thread for each element, unless there are billions.
+fn blocks(len: usize) -> usize {
+    len.div_ceil(THREADS).min(1 << 23)
+}
+
+#[kernel]
+fn map_elements<T, U, F: Fn(T) -> U>(f: F, x: &[T], out: Out<U>) {
+    out.each().for_each(|(i, out)| *out = f(x[i]));
+}
+
+pub(super) fn map<T: Element, U: Element>(
+    x: View<'_, T>,
+    f: impl Fn(T) -> U + Plain,
+) -> Result<DeviceBuffer<U>> {
+    let mut out = DeviceBuffer::unspecified(x.len())?;
+    launch!(map_elements[blocks(x.len()), THREADS](f, &x, &mut out)).map(|()| out)
+}
+
+#[kernel]
+fn map_pairs<T, U, V, F: Fn(T, U) -> V>(f: F, x: &[T], y: &[U], out: Out<V>) {
+    out.each().for_each(|(i, out)| *out = f(x[i], y[i]));
+}
+
+pub(super) fn zip_map<T: Element, U: Element, V: Element>(
+    x: View<'_, T>,
+    y: &(impl Buffer<U> + ?Sized),
+    f: impl Fn(T, U) -> V + Plain,
+) -> Result<DeviceBuffer<V>> {
+    check_lengths(&x, y)?;
+    let mut out = DeviceBuffer::unspecified(x.len())?;
+    launch!(map_pairs[blocks(x.len()), THREADS](f, &x, y, &mut out)).map(|()| out)
+}
+
+#[kernel]
+fn draw<T, F: Fn(Rng) -> T>(seed: u64, f: F, out: Out<T>) {
+    out.each().for_each(|(i, out)| *out = f(Rng::new(seed, i as u64)));
+}
+
+fn random<T: Element>(
+    len: usize,
+    seed: u64,
+    f: impl Fn(Rng) -> T + Plain,
+) -> Result<DeviceBuffer<T>> {
+    let mut out = DeviceBuffer::unspecified(len)?;
+    launch!(draw[blocks(len), THREADS](seed, f, &mut out)).map(|()| out)
+}
+
+/// A buffer whose element `i` is `Rng::new(seed, i).uniform()`.
+pub fn uniform<F: Float>(len: usize, seed: u64) -> Result<DeviceBuffer<F>> {
+    random(len, seed, |mut rng| rng.uniform())
+}
+
+/// A buffer whose element `i` is `Rng::new(seed, i).normal()`.
+pub fn normal<F: Float>(len: usize, seed: u64) -> Result<DeviceBuffer<F>> {
+    random(len, seed, |mut rng| rng.normal())
+}

@@ -1,0 +1,176 @@
+//! Whole-buffer operations, written as kernels.
+
+mod chain;
+mod filter;
+mod histogram;
+mod key;
+mod map;
+mod reduce;
+mod rows;
+mod scan;
+mod sort;
+
+pub use key::SortKey;
+pub use map::{normal, uniform};
+
+use crate::{Buffer, DeviceBuffer, Element, IpcMapping, Result, View, ViewMut, warp};
+use ironwarp_device::param::Plain;
+
+const LANES: usize = warp::SIZE as usize;
+
+/// In each block of these kernels.
+const WARPS: usize = 8;
+const THREADS: usize = WARPS * LANES;
+
+mod sealed {
+    use crate::{View, ViewMut};
+
+    pub trait Elements<T> {
+        fn elements(&self) -> View<'_, T>;
+    }
+
+    pub trait ElementsMut<T> {
+        fn elements_mut(&mut self) -> ViewMut<'_, T>;
+    }
+}
+
+/// What can be computed from a [`DeviceBuffer`] or a view, with ordinary closures.
+///
+/// Each runs on the elements' device, on this thread's default stream. Closures become GPU code, so the crate
+/// that writes them needs [`enable!`](crate::enable) unless it has a `#[kernel]` or a `launch!`.
+///
+/// ```
+/// use ironwarp::prelude::*;
+/// ironwarp::enable!();
+///
+/// let x = DeviceBuffer::from_slice(&[3_u32, 1, 4, 1, 5])?;
+/// assert_eq!(x.map(|v| v * v)?.reduce(0, |a, b| a + b)?, 52);
+/// assert_eq!(x.inclusive_scan(0, u32::max)?.to_vec()?, [3, 3, 4, 4, 5]);
+/// assert_eq!(x.filter(|v| v > 1)?.to_vec()?, [3, 4, 5]);
+/// assert_eq!(x.histogram(3, |v| v as usize / 2)?.to_vec()?, [2, 1, 2]);
+/// # Ok::<(), ironwarp::Error>(())
+/// ```
+pub trait Algorithms<T: Element>: sealed::Elements<T> {
+    /// `f` of each element.
+    fn map<U: Element>(&self, f: impl Fn(T) -> U + Plain) -> Result<DeviceBuffer<U>> {
+        let x = self.elements();
+        x.gpu().scope(|| map::map(x, f))
+    }
+
+    /// `f` of each element and the one at the same index in `other`, which must be as long.
+    fn zip_map<U: Element, V: Element>(
+        &self,
+        other: &(impl Buffer<U> + ?Sized),
+        f: impl Fn(T, U) -> V + Plain,
+    ) -> Result<DeviceBuffer<V>> {
+        let x = self.elements();
+        x.gpu().scope(|| map::zip_map(x, other, f))
+    }
+
+    /// Combines the elements in order, and waits for the result.
+    ///
+    /// `combine` must be associative, and `identity` must leave any value as it is: it is used many times.
+    fn reduce(&self, identity: T, combine: impl Fn(T, T) -> T + Plain) -> Result<T> {
+        let x = self.elements();
+        x.gpu().scope(|| reduce::reduce(x, identity, combine))
+    }
+
+    /// For each element, the [reduction](Self::reduce) of it and those before it.
+    ///
+    /// The grouping varies from run to run, and with it the rounding of floats.
+    fn inclusive_scan(
+        &self,
+        identity: T,
+        combine: impl Fn(T, T) -> T + Plain,
+    ) -> Result<DeviceBuffer<T>> {
+        let x = self.elements();
+        x.gpu().scope(|| scan::scan::<_, _, true>(x, identity, combine))
+    }
+
+    /// The same without the element itself, so the first is `identity`.
+    fn exclusive_scan(
+        &self,
+        identity: T,
+        combine: impl Fn(T, T) -> T + Plain,
+    ) -> Result<DeviceBuffer<T>> {
+        let x = self.elements();
+        x.gpu().scope(|| scan::scan::<_, _, false>(x, identity, combine))
+    }
+
+    /// The elements that `keep` accepts, in their order. It waits to learn how many there are.
+    fn filter(&self, keep: impl Fn(T) -> bool + Plain) -> Result<DeviceBuffer<T>> {
+        let x = self.elements();
+        x.gpu().scope(|| filter::filter(x, keep))
+    }
+
+    /// How many elements fall in each of `bins`.
+    ///
+    /// `bin` gives a `usize`, or an `Option` of one to leave elements out. One that is too large is a panic.
+    fn histogram<B: Into<Option<usize>>>(
+        &self,
+        bins: usize,
+        bin: impl Fn(T) -> B + Plain,
+    ) -> Result<DeviceBuffer<u64>> {
+        let x = self.elements();
+        x.gpu().scope(|| histogram::histogram(x, bins, histogram::ByClosure(bin)))
+    }
+}
+
+/// The [`Algorithms`] that work in place.
+///
+/// ```
+/// use ironwarp::prelude::*;
+/// ironwarp::enable!();
+///
+/// let mut x = DeviceBuffer::from_slice(&[3_i32, -4, 1, -1])?;
+/// x.sort()?;
+/// assert_eq!(x.to_vec()?, [-4, -1, 1, 3]);
+/// x.sort_by_key(|v| std::cmp::Reverse(v.abs()))?;
+/// assert_eq!(x.to_vec()?, [-4, 3, -1, 1]);
+/// # Ok::<(), ironwarp::Error>(())
+/// ```
+pub trait AlgorithmsMut<T: Element>: sealed::ElementsMut<T> {
+    /// Sorts the elements, least first. It needs as much memory again, and a little more.
+    fn sort(&mut self) -> Result<()>
+    where
+        T: SortKey,
+    {
+        self.sort_by_key(|value| value)
+    }
+
+    /// Sorts by `key`, and keeps the order of elements whose keys are equal.
+    ///
+    /// It makes a pass for each byte of the key, and calls `key` several times in each. If that panics,
+    /// the elements stay as they were.
+    fn sort_by_key<K: SortKey>(&mut self, key: impl Fn(T) -> K + Plain) -> Result<()> {
+        let x = self.elements_mut();
+        x.gpu().scope(|| sort::sort(x, key))
+    }
+}
+
+macro_rules! readable {
+    ($($type:ty),*) => {$(
+        impl<T: Element> Algorithms<T> for $type {}
+
+        impl<T: Element> sealed::Elements<T> for $type {
+            fn elements(&self) -> View<'_, T> {
+                self.slice(..)
+            }
+        }
+    )*};
+}
+
+macro_rules! writable {
+    ($($type:ty),*) => {$(
+        impl<T: Element> AlgorithmsMut<T> for $type {}
+
+        impl<T: Element> sealed::ElementsMut<T> for $type {
+            fn elements_mut(&mut self) -> ViewMut<'_, T> {
+                self.slice_mut(..)
+            }
+        }
+    )*};
+}
+
+readable!(DeviceBuffer<T>, View<'_, T>, ViewMut<'_, T>, IpcMapping<T>);
+writable!(DeviceBuffer<T>, ViewMut<'_, T>, IpcMapping<T>);

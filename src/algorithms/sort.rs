@@ -1,0 +1,212 @@
+//! A radix sort that reads and writes each element once for each byte of its key: Adinets and Merrill's Onesweep.
+
+use super::{
+    LANES, Plain, SortKey, THREADS, WARPS,
+    chain::{self, Covers},
+    histogram::{Binning, histogram},
+    rows::fitting,
+};
+use crate::{Result, ViewMut, hint, prelude::*};
+use ironwarp_device::collective::lanes_with;
+use std::array;
+
+/// Each thread keeps the books for one.
+const DIGITS: usize = THREADS;
+
+/// The most elements that a thread holds, and the most bytes.
+const MAX_ITEMS: usize = 24;
+const ITEM_BYTES: usize = 96;
+
+/// The posts that a thread reads at once, as each takes long to arrive.
+const WINDOW: usize = 4;
+
+/// A post has its count below this bit. Above are its pass and what it covers, so that the next pass can reuse it.
+const COUNT_BITS: u32 = 48;
+
+const fn items<T>() -> usize {
+    fitting::<T>(ITEM_BYTES, MAX_ITEMS)
+}
+
+/// Whether elements are put in order in shared memory first. Larger ones fill whole sectors by themselves.
+const fn is_staged<T>() -> bool {
+    size_of::<T>() <= 32 && size_of::<T>() != 0
+}
+
+#[inline(always)]
+fn each_item<T>(mut body: impl FnMut(usize)) {
+    for item in 0..const { items::<T>() } {
+        hint::unroll_fully();
+        body(item);
+    }
+}
+
+/// One digit's posts in one pass.
+struct Posts<'a> {
+    all: &'a [[AtomicU64; DIGITS]],
+    digit: usize,
+    pass: u32,
+}
+
+impl Posts<'_> {
+    #[inline(always)]
+    fn tag(&self, covers: Covers) -> u32 {
+        2 * self.pass + covers as u32
+    }
+
+    #[inline(always)]
+    fn post(&self, tile: usize, covers: Covers, count: u64) {
+        self.all[tile][self.digit]
+            .store(u64::from(self.tag(covers)) << COUNT_BITS | count, Ordering::Relaxed);
+    }
+
+    /// Where the tile's first element with this digit goes. The first tile's post always covers all.
+    #[inline(always)]
+    fn look_back(&self, mut tile: usize) -> u64 {
+        let mut before = 0;
+        chain::wait_for(|| {
+            let read =
+                |back| self.all[tile.saturating_sub(back + 1)][self.digit].load(Ordering::Relaxed);
+            for post in array::from_fn::<_, WINDOW, _>(read) {
+                hint::unroll_fully();
+                let tag = (post >> COUNT_BITS) as u32;
+                (tag >= self.tag(Covers::OwnTile)).then_some(())?;
+                (before, tile) = (before + post % (1 << COUNT_BITS), tile - 1);
+                if tag == self.tag(Covers::AllSoFar) {
+                    return Some(before);
+                }
+            }
+            None
+        })
+    }
+}
+
+/// Orders the elements by one byte of their keys, which `totals` has counted.
+#[kernel(max_threads = THREADS, max_registers = 64)]
+fn sort_pass<T: Element, K: SortKey, F: Fn(T) -> K>(
+    key: F,
+    pass: u32,
+    totals: &[u64],
+    from: &[T],
+    to: &[Slot<T>],
+    chain: &[AtomicU64],
+) {
+    let (counts, bases, staged) =
+        (shared!([[u32; DIGITS]; WARPS]), shared!([usize; DIGITS]), shared!([T]));
+    let (me, lane, warp) =
+        (thread::thread_idx().x as usize % THREADS, warp::lane(), warp::index() as usize % WARPS);
+    counts.iter().for_each(|counts| counts[me].set(0));
+    let (taken, posts) =
+        chain.as_chunks().0.split_first().expect("there is a row for the counters");
+    let (tile, posts) =
+        (chain::take_tile(&taken[pass as usize]), Posts { all: posts, digit: me, pass });
+    let from = &from[tile * THREADS * items::<T>()..];
+    let len = from.len().min(THREADS * items::<T>());
+
+    // A gap at the end counts as the last digit, so it sorts to the end of the last tile.
+    let first = warp * LANES * items::<T>() + lane as usize;
+    let (mine, mut values) =
+        (from[..len].get(first..).unwrap_or_default(), [T::zeroed(); MAX_ITEMS]);
+    each_item::<T>(|i| _ = mine.get(i * LANES).inspect(|&&value| values[i] = value));
+    let digit_of = |value| usize::from(key(value).byte(pass));
+    let digit = |i| if i * LANES < mine.len() { digit_of(values[i]) } else { DIGITS - 1 };
+    each_item::<T>(|i| _ = counts[warp][digit(i)].atomic().fetch_add(1, Ordering::Relaxed));
+    thread::sync_threads();
+
+    // Each warp's counts become the places of its elements in the sorted tile.
+    let in_warps = counts.each_ref().map(|counts| counts[me].get());
+    let own: u32 = in_warps.iter().sum();
+    if tile != 0 {
+        posts.post(tile, Covers::OwnTile, own.into());
+    }
+    let start = block::exclusive_scan(own, 0, u32::wrapping_add);
+    counts.iter().zip(in_warps).fold(start, |place, (counts, count)| {
+        counts[me].set(place);
+        place + count
+    });
+    let locate = || {
+        let before = if tile == 0 { first_places(totals, to.len()) } else { posts.look_back(tile) };
+        posts.post(tile, Covers::AllSoFar, before + u64::from(own));
+        bases[me].set((before as usize).wrapping_sub(start as usize));
+    };
+    if !is_staged::<T>() {
+        locate();
+    }
+    if thread::sync_threads_count(true) != THREADS as u32 {
+        return;
+    }
+
+    let put = |place: usize, value| to[bases[digit_of(value)].get().wrapping_add(place)].set(value);
+    each_item::<T>(|i| {
+        let (next, peers) = (&counts[warp][digit(i)], lanes_with(digit(i) as u32));
+        let place = next.get() + (peers & ((1 << lane) - 1)).count_ones();
+        warp::sync();
+        if peers >> lane == 1 {
+            next.set(place + 1);
+        }
+        warp::sync();
+        if is_staged::<T>() {
+            staged[place as usize].set(values[i]);
+        } else if (place as usize) < len {
+            put(place as usize, values[i]);
+        }
+    });
+    if is_staged::<T>() {
+        locate();
+        if thread::sync_threads_count(true) == THREADS as u32 {
+            let places = &staged[..len];
+            each_item::<T>(|i| {
+                _ = places.get(i * THREADS + me).inspect(|it| put(i * THREADS + me, it.get()))
+            });
+        }
+    }
+}
+
+/// Where this thread's digit starts in the result. No tile writes before the first has passed this.
+#[inline(always)]
+fn first_places(totals: &[u64], len: usize) -> u64 {
+    let total = totals[thread::thread_idx().x as usize];
+    assert!(
+        block::reduce(total, u64::wrapping_add) == len as u64,
+        "some keys could not be computed"
+    );
+    block::exclusive_scan(total, 0, u64::wrapping_add)
+}
+
+/// Counts each byte of the keys.
+#[derive(Clone, Copy)]
+struct ByDigit<F>(F);
+
+impl<T, K: SortKey, F: Fn(T) -> K + Plain> Binning<T> for ByDigit<F> {
+    const LAYERS: usize = K::LEN;
+    const BINS: Option<usize> = Some(DIGITS);
+
+    #[inline(always)]
+    fn bin(&self, value: T, layer: usize) -> Option<usize> {
+        Some(self.0(value).byte(layer as u32).into())
+    }
+}
+
+pub(super) fn sort<T: Element, K: SortKey>(
+    mut x: ViewMut<'_, T>,
+    key: impl Fn(T) -> K + Plain,
+) -> Result<()> {
+    const { assert!(K::LEN <= DIGITS, "a key may have at most 256 bytes") };
+    let tile = THREADS * items::<T>();
+    let (tiles, staged_bytes) =
+        (x.len().div_ceil(tile), if is_staged::<T>() { tile * size_of::<T>() } else { 0 });
+    let (mut spare, mut chain) =
+        (DeviceBuffer::unspecified(x.len())?, DeviceBuffer::zeroed((1 + tiles) * DIGITS)?);
+    let totals = histogram(x.slice(..), DIGITS, ByDigit(key))?;
+    let (mut from, mut to) = (x.slice_mut(..), spare.slice_mut(..));
+    // With an odd number of passes, the first starts from a copy, so that the last ends in `x`.
+    if K::LEN % 2 == 1 {
+        to.copy_from(&from, &Stream::current()?)?;
+        (from, to) = (to, from);
+    }
+    for pass in 0..K::LEN {
+        let totals = totals.slice(pass * DIGITS..(pass + 1) * DIGITS);
+        launch!(sort_pass[tiles, THREADS, 0, staged_bytes](key, pass as u32, &totals, &from, &mut to, &mut chain))?;
+        (from, to) = (to, from);
+    }
+    Ok(())
+}
