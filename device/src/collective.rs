@@ -2,8 +2,10 @@
 
 use crate::{
     Element,
-    gpu::on_gpu,
-    hint, shared,
+    gpu::{self, on_gpu},
+    hint,
+    ptx::ptx,
+    shared,
     slot::{Slot, freeze},
     thread, warp,
 };
@@ -65,11 +67,31 @@ pub fn lanes_with(byte: u32) -> u32 {
     let mut lanes = u32::MAX;
     for bit in 0..u8::BITS {
         hint::unroll_fully();
-        let is_set = byte & 1_u32.wrapping_shl(bit) != 0;
-        let ayes = warp::ballot(is_set);
-        lanes &= if is_set { ayes } else { !ayes };
+        let alike: u32;
+        // SAFETY: it only votes. Written in Rust, it takes twice the instructions.
+        unsafe {
+            ptx!(
+                "{{ .reg .pred set; and.b32 {0}, {1}, {2}; setp.ne.u32 set, {0}, 0;",
+                "vote.sync.ballot.b32 {0}, set, -1; @!set not.b32 {0}, {0}; }}",
+                out alike, in byte, in 1_u32.wrapping_shl(bit),
+            );
+        }
+        lanes &= alike;
     }
     lanes
+}
+
+/// The same number, though the optimiser cannot tell. What is computed from it is computed again, rather than
+/// kept in registers from an earlier use. All 32 lanes must call it.
+#[inline(always)]
+pub fn afresh(value: u32) -> u32 {
+    if !on_gpu() {
+        return value;
+    }
+    let copy;
+    // SAFETY: it only copies.
+    unsafe { ptx!("shfl.sync.idx.b32 {}, {}, {}, 31, -1;", out copy, in value, in gpu::lane()) };
+    copy
 }
 
 /// One slot for each warp of a block.

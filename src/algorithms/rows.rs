@@ -2,14 +2,47 @@
 
 use super::{LANES, THREADS};
 use crate::{Element, Slot, hint, warp};
-use std::{array, hint::assert_unchecked, marker::PhantomData};
+use bytemuck::{AnyBitPattern, Zeroable};
+use std::{array, marker::PhantomData};
 
 pub(super) const RUN: usize = 4;
 
 /// Only the first [`Rows::COUNT`] are used, as a type cannot depend on another's size.
-pub(super) const MAX_ROWS: usize = 8;
+pub(super) const MAX_ROWS: usize = super::tune(option_env!("T_ROWS"), 8);
+const TUNE_REGS: usize = super::tune(option_env!("T_REGS"), 64);
 
 pub(super) type Runs<T> = [[T; RUN]; MAX_ROWS];
+
+/// A run with the alignment of an `A`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Aligned<T, A>([T; RUN], [A; 0]);
+
+// SAFETY: it holds only elements.
+unsafe impl<T: Element, A: Element> Zeroable for Aligned<T, A> {}
+// SAFETY: as above.
+unsafe impl<T: Element, A: Element> AnyBitPattern for Aligned<T, A> {}
+
+/// Evaluates `$body` with `$A` as a type that is aligned to at most `Self::ALIGN`.
+macro_rules! aligned {
+    ($A:ident => $body:expr) => {
+        match Self::ALIGN {
+            16 => aligned!($A = u128, $body),
+            8 => aligned!($A = u64, $body),
+            _ => aligned!($A = u32, $body),
+        }
+    };
+    ($A:ident = $type:ty, $body:expr) => {{
+        type $A = $type;
+        $body
+    }};
+}
+
+/// The registers for a thread that holds such elements. Left alone, the assembler takes so many that few
+/// blocks fit.
+pub(super) const fn registers<T>() -> usize {
+    if size_of::<T>() <= 8 { TUNE_REGS } else { 128 }
+}
 
 /// Where one warp's rows are.
 #[derive(Clone, Copy)]
@@ -43,23 +76,22 @@ impl<T: Element> Rows<T> {
         Self { start: tile * Self::TILE + warp::index() as usize * Self::LEN, element: PhantomData }
     }
 
-    /// Within the rows, where this lane's run starts.
+    /// What there is from this lane's first run on.
     #[inline(always)]
-    fn offset(row: usize) -> usize {
-        (row * LANES + warp::lane() as usize) * RUN
+    fn rest<E>(self, all: &[E]) -> &[E] {
+        all.get(self.start + warp::lane() as usize * RUN..).unwrap_or_default()
     }
 
-    /// This lane's runs, if all of the rows exist and are aligned. `E` has the size of a `T`.
+    /// This lane's first run, if all of the rows exist and are aligned. `E` has the layout of a `T`.
     #[inline(always)]
-    fn whole<'a, E>(self, all: &'a [E]) -> Option<impl Fn(usize) -> &'a [E; RUN]> {
-        let rows = all.get(self.start..)?.get(..Self::LEN)?;
-        rows.as_ptr().addr().is_multiple_of(Self::ALIGN).then_some(move |row| {
-            // SAFETY: the run is within the rows, and a multiple of the alignment from their start.
-            unsafe {
-                let run = rows.as_ptr().add(Self::offset(row % Self::COUNT));
-                assert_unchecked(run.addr().is_multiple_of(Self::ALIGN));
-                &*run.cast()
-            }
+    fn first_run<E>(self, all: &[E]) -> Option<*const [T; RUN]> {
+        let is_whole =
+            self.start + Self::LEN <= all.len() && all.as_ptr().addr().is_multiple_of(Self::ALIGN);
+        is_whole.then(|| {
+            all.as_ptr()
+                .wrapping_add(self.start)
+                .cast::<[T; RUN]>()
+                .wrapping_add(warp::lane() as usize)
         })
     }
 
@@ -67,10 +99,14 @@ impl<T: Element> Rows<T> {
     #[inline(always)]
     pub(super) fn load(self, x: &[T], filler: T) -> Runs<T> {
         let mut runs = [[filler; RUN]; MAX_ROWS];
-        if let Some(run) = self.whole(x) {
-            each_row::<T>(|row| runs[row] = *run(row));
+        if let Some(first) = self.first_run(x) {
+            // SAFETY: the run is in `x`, and has that alignment.
+            each_row::<T>(|row| {
+                runs[row] =
+                    aligned!(A => unsafe { (*first.add(row * LANES).cast::<Aligned<T, A>>()).0 })
+            });
         } else {
-            let rest = x.get(self.start + Self::offset(0)..).unwrap_or_default();
+            let rest = self.rest(x);
             each_row::<T>(|row| {
                 runs[row] = array::from_fn(|i| *rest.get(row * LANES * RUN + i).unwrap_or(&filler))
             });
@@ -81,12 +117,13 @@ impl<T: Element> Rows<T> {
     /// Elements past the end are left out.
     #[inline(always)]
     pub(super) fn store(self, out: &[Slot<T>], runs: &Runs<T>) {
-        if let Some(run) = self.whole(out) {
+        if let Some(first) = self.first_run(out) {
             each_row::<T>(|row| {
-                run(row).iter().zip(runs[row]).for_each(|(slot, value)| slot.set(value))
+                // SAFETY: the run is of slots in `out`, and has that alignment.
+                aligned!(A => unsafe { &*first.add(row * LANES).cast::<Slot<Aligned<T, A>>>() }.set(Aligned(runs[row], [])))
             });
         } else {
-            let rest = out.get(self.start + Self::offset(0)..).unwrap_or_default();
+            let rest = self.rest(out);
             each_row::<T>(|row| {
                 (0..RUN).for_each(|i| {
                     _ = rest.get(row * LANES * RUN + i).inspect(|it| it.set(runs[row][i]))

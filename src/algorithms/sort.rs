@@ -7,18 +7,18 @@ use super::{
     rows::fitting,
 };
 use crate::{Result, ViewMut, hint, prelude::*};
-use ironwarp_device::collective::lanes_with;
+use ironwarp_device::collective::{afresh, lanes_with};
 use std::array;
 
 /// Each thread keeps the books for one.
 const DIGITS: usize = THREADS;
 
 /// The most elements that a thread holds, and the most bytes.
-const MAX_ITEMS: usize = 24;
-const ITEM_BYTES: usize = 96;
+const MAX_ITEMS: usize = super::tune(option_env!("T_ITEMS"), 24);
+const ITEM_BYTES: usize = 4 * MAX_ITEMS;
 
 /// The posts that a thread reads at once, as each takes long to arrive.
-const WINDOW: usize = 4;
+const WINDOW: usize = super::tune(option_env!("T_WINDOW"), 4);
 
 /// A post has its count below this bit. Above are its pass and what it covers, so that the next pass can reuse it.
 const COUNT_BITS: u32 = 48;
@@ -81,7 +81,7 @@ impl Posts<'_> {
 }
 
 /// Orders the elements by one byte of their keys, which `totals` has counted.
-#[kernel(max_threads = THREADS, max_registers = 64)]
+#[kernel(max_threads = THREADS, max_registers = super::tune(option_env!("T_SREGS"), 64))]
 fn sort_pass<T: Element, K: SortKey, F: Fn(T) -> K>(
     key: F,
     pass: u32,
@@ -107,9 +107,16 @@ fn sort_pass<T: Element, K: SortKey, F: Fn(T) -> K>(
     let (mine, mut values) =
         (from[..len].get(first..).unwrap_or_default(), [T::zeroed(); MAX_ITEMS]);
     each_item::<T>(|i| _ = mine.get(i * LANES).inspect(|&&value| values[i] = value));
-    let digit_of = |value| usize::from(key(value).byte(pass));
-    let digit = |i| if i * LANES < mine.len() { digit_of(values[i]) } else { DIGITS - 1 };
-    each_item::<T>(|i| _ = counts[warp][digit(i)].atomic().fetch_add(1, Ordering::Relaxed));
+    let digits = || {
+        let (pass, present, key) = (afresh(pass), afresh(mine.len() as u32), &key);
+        move |i: usize| {
+            if i * LANES < present as usize { key(values[i]).byte(pass) } else { u8::MAX }
+        }
+    };
+    let digit = digits();
+    each_item::<T>(|i| {
+        _ = counts[warp][usize::from(digit(i))].atomic().fetch_add(1, Ordering::Relaxed)
+    });
     thread::sync_threads();
 
     // Each warp's counts become the places of its elements in the sorted tile.
@@ -135,17 +142,22 @@ fn sort_pass<T: Element, K: SortKey, F: Fn(T) -> K>(
         return;
     }
 
-    let put = |place: usize, value| to[bases[digit_of(value)].get().wrapping_add(place)].set(value);
+    // Only a key that changes from call to call can give a place that does not exist.
+    let put = |place: usize, value| {
+        let base = bases[usize::from(key(value).byte(pass))].get();
+        to.get(base.wrapping_add(place)).inspect(|slot| slot.set(value));
+    };
+    let digit = digits();
     each_item::<T>(|i| {
-        let (next, peers) = (&counts[warp][digit(i)], lanes_with(digit(i) as u32));
-        let place = next.get() + (peers & ((1 << lane) - 1)).count_ones();
+        let (next, peers) = (&counts[warp][usize::from(digit(i))], lanes_with(digit(i).into()));
+        let place = next.get().wrapping_add((peers & ((1 << lane) - 1)).count_ones());
         warp::sync();
         if peers >> lane == 1 {
-            next.set(place + 1);
+            next.set(place.wrapping_add(1));
         }
         warp::sync();
         if is_staged::<T>() {
-            staged[place as usize].set(values[i]);
+            staged.get(place as usize).inspect(|slot| slot.set(values[i]));
         } else if (place as usize) < len {
             put(place as usize, values[i]);
         }
@@ -153,10 +165,12 @@ fn sort_pass<T: Element, K: SortKey, F: Fn(T) -> K>(
     if is_staged::<T>() {
         locate();
         if thread::sync_threads_count(true) == THREADS as u32 {
-            let places = &staged[..len];
-            each_item::<T>(|i| {
-                _ = places.get(i * THREADS + me).inspect(|it| put(i * THREADS + me, it.get()))
-            });
+            let tile = &staged[..len];
+            if len == THREADS * items::<T>() {
+                each_item::<T>(|i| put(i * THREADS + me, tile[i * THREADS + me].get()));
+            } else {
+                (me..len).step_by(THREADS).for_each(|place| put(place, tile[place].get()));
+            }
         }
     }
 }
