@@ -31,13 +31,15 @@ pub use ironwarp_device::{
     Element, In2, In3, Out, Out2, Out3, OutPart, OutRows, OutTiles, Slot, Strided, StridedMut,
     arch, atomic, block, cluster, cuda_std, hint, thread, thread::Dim3, warp,
 };
+#[allow(unused_imports, reason = "each is behind a feature")]
+pub use ironwarp_host::neighbours::*;
 pub use ironwarp_host::{
     Buffer, BufferMut, BufferReader, BufferWriter, CodeError, ComputeCapability, CopyBound, Count,
     DeviceBuffer, DeviceLimits, Dims, DriverError, Error, Event, FaultElement, FaultKind, Gpu,
     Gpus, Graph, Grid, IpcError, IpcHandle, IpcMapping, KernelFault, KernelReport, Launch, Limit,
     Location, MachineCode, ManagedBuffer, MemoryKind, MemoryUsage, OtherThread, PinnedBuffer,
-    Pointer, PointerMut, RawIpcHandle, Result, Shaped, ShapedMut, Stream, StreamFuture, Uuid, View,
-    ViewMut, gpu, gpus, sim, simulator, synchronize,
+    Pointer, PointerMut, RawIpcHandle, Result, Shaped, ShapedMut, Stream, StreamFuture,
+    TensorError, Uuid, View, ViewMut, gpu, gpus, sim, simulator, synchronize,
 };
 pub use ironwarp_macros::{enable, foreign, kernel, launch, ptx};
 

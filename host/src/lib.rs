@@ -12,6 +12,7 @@ mod ipc;
 mod launch;
 mod memory;
 mod message;
+pub mod neighbours;
 pub mod nrt;
 mod registry;
 mod report;
@@ -20,7 +21,7 @@ pub mod sim;
 mod stream;
 
 pub use code::{Code, Cubin};
-pub use error::{CodeError, CopyBound, DriverError, Error, IpcError, Limit, Result};
+pub use error::{CodeError, CopyBound, DriverError, Error, IpcError, Limit, Result, TensorError};
 pub use fault::{FaultElement, FaultKind, KernelFault, Location, OtherThread};
 pub use gpu::{
     ComputeCapability, DeviceLimits, Gpu, Gpus, MemoryUsage, Uuid, gpu, gpus, simulator,

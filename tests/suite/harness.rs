@@ -39,6 +39,8 @@ pub(crate) enum Needs {
     Python,
     /// Two devices, of which the first can reach the second's memory.
     Peers,
+    /// A GPU, and `libnccl.so`.
+    Nccl,
     NotLinux,
     /// It is not a test, but the `main` of a process that a test starts.
     Parent,
@@ -99,6 +101,10 @@ fn is_met(needs: Needs) -> bool {
             is_met(Needs::Gpu) && python.output().is_ok_and(|it| it.status.success())
         }
         Needs::GpuRoom => is_met(Needs::Gpu) && is_met(Needs::Room),
+        // SAFETY: NVIDIA's library is safe to initialise.
+        Needs::Nccl => {
+            is_met(Needs::Gpu) && unsafe { libloading::Library::new("libnccl.so") }.is_ok()
+        }
         Needs::NotLinux => !cfg!(target_os = "linux"),
         Needs::Room => gpu.is_none_or(|gpu| gpu.total_memory() > 12 << 30),
     }
@@ -113,7 +119,7 @@ pub(crate) fn run(modules: &[&'static [Test]]) -> ExitCode {
     // SAFETY: no other thread has started.
     unsafe { env::set_var("IRONWARP_WARNINGS", "0") };
     let trials = tests.filter(|test| test.needs != Needs::Parent).map(|test| {
-        let name = format!("{}::{}", test.module.trim_start_matches("suite::"), test.name);
+        let name = format!("{}::{}", test.module.split_once("::").unwrap().1, test.name);
         // A thread of its own, so that a fault which one test leaves cannot fail the next.
         let body = move || {
             CURRENT.set(Some(test));

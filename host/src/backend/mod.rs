@@ -40,6 +40,9 @@ pub(crate) struct Properties {
     pub(crate) name: String,
     pub(crate) uuid: Uuid,
     pub(crate) simulated: bool,
+    /// The number by which other libraries know it.
+    #[cfg_attr(not(any(feature = "arrow", feature = "dlpack")), allow(dead_code))]
+    pub(crate) id: i32,
     pub(crate) generation: ComputeCapability,
     pub(crate) limits: DeviceLimits,
     pub(crate) total_memory: usize,
@@ -63,6 +66,12 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// Fails if an earlier error has ruined the device.
     fn check_context(&self) -> Result<()>;
+
+    /// Runs `body` with the device's context current, for another library.
+    #[cfg(any(feature = "arrow", feature = "nccl"))]
+    fn with_context(&self, _body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        Err(crate::Error::Unsupported { what: "other libraries' GPU work on the simulator" })
+    }
 
     fn free_memory(&self) -> Result<usize>;
 

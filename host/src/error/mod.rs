@@ -2,9 +2,11 @@
 
 mod code;
 mod ipc;
+mod tensor;
 
 pub use code::CodeError;
 pub use ipc::IpcError;
+pub use tensor::TensorError;
 
 use crate::{ComputeCapability, Gpu, KernelFault, backend::cuda::sys::CUresult};
 use std::{fmt, io};
@@ -157,6 +159,20 @@ pub enum Error {
     /// Memory could not be shared with another process.
     #[error("{0}")]
     Ipc(IpcError),
+
+    /// Another library's array cannot be used as it was asked to be.
+    #[error("{0}")]
+    Tensor(Box<TensorError>),
+
+    /// A call into another library failed.
+    #[error("{library} failed: {description}")]
+    #[non_exhaustive]
+    Neighbour {
+        /// Its name.
+        library: &'static str,
+        /// Its own words.
+        description: String,
+    },
 
     /// Code could not be compiled, linked or called.
     #[error("{0}")]

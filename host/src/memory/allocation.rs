@@ -1,8 +1,8 @@
 //! Untyped memory, and what becomes of it when its last user has gone.
 
-use super::{Span, foreign, ordering::Uses, pool::Block};
+use super::{Mode, Span, foreign, ordering::Uses, pool::Block};
 use crate::{
-    Error, Gpu, Result,
+    Error, Gpu, IpcError, Result,
     backend::{Address, Memory, Owner},
 };
 use ironwarp_device::MAX_ALIGN;
@@ -64,6 +64,8 @@ pub(crate) struct Allocation {
     is_exported: AtomicBool,
     /// It is a copy of another process's memory, in which a write would be lost.
     is_snapshot: AtomicBool,
+    /// It was only borrowed, and its owner has it back.
+    pub(crate) is_returned: AtomicBool,
 }
 
 /// The layout of a buffer's element.
@@ -118,6 +120,7 @@ impl Allocation {
             is_listed: false.into(),
             is_exported: false.into(),
             is_snapshot: false.into(),
+            is_returned: false.into(),
         }
     }
 
@@ -162,8 +165,15 @@ impl Allocation {
         self.note_alias();
     }
 
-    pub(super) fn is_snapshot(&self) -> bool {
-        self.is_snapshot.load(Relaxed)
+    /// Fails unless work on `gpu` may use it in this way.
+    pub(crate) fn check_use(&self, gpu: Gpu, mode: Mode) -> Result<()> {
+        if !self.is_usable_on(gpu) {
+            return Err(Error::WrongDevice { what: "a buffer", expected: gpu, found: self.gpu });
+        }
+        if mode == Mode::Write && self.is_snapshot.load(Relaxed) {
+            return Err(IpcError::StagedWrite.into());
+        }
+        self.check_live()
     }
 
     /// Whether work on `gpu` can address it.
@@ -175,9 +185,11 @@ impl Allocation {
     /// Fails if it is another library's, which has freed it.
     #[inline]
     pub(crate) fn check_live(&self) -> Result<()> {
-        if self.origin == Origin::Foreign && self.memory.as_ref().is_some_and(|it| !it.is_live()) {
+        let is_freed = || self.memory.as_ref().is_some_and(|it| !it.is_live());
+        if self.origin == Origin::Foreign && (self.is_returned.load(Relaxed) || is_freed()) {
             let (Address(address), bytes) = (self.start, self.bytes);
-            return Err(Error::ForeignMemory { address, bytes, reason: "its owner has freed it" });
+            let reason = if is_freed() { "its owner has freed it" } else { "it was only borrowed" };
+            return Err(Error::ForeignMemory { address, bytes, reason });
         }
         Ok(())
     }

@@ -46,7 +46,7 @@ fn find_exposed(address: Address) -> Option<Arc<Allocation>> {
 }
 
 /// The elements at `start`, and `owner` if their allocation has no need of it.
-pub(super) fn adopt(
+pub(crate) fn adopt(
     start: Address,
     len: usize,
     element: Layout,
@@ -73,4 +73,47 @@ pub(super) fn adopt(
     let share = span.ok_or(refusal("they reach past the end of their allocation"))?.share();
     allocation.note_alias();
     Ok((share, owner))
+}
+
+/// Like [`adopt`], for ordinary host memory, which the simulator `gpu` can use in place.
+#[cfg(feature = "dlpack")]
+pub(crate) fn adopt_from_host(
+    gpu: Gpu,
+    start: Address,
+    bytes: usize,
+    owner: Owner,
+) -> Result<(Share, Option<Owner>)> {
+    use crate::backend::{ExportKey, Memory};
+    struct Borrowed(Address, usize);
+
+    impl Memory for Borrowed {
+        fn address(&self) -> Address {
+            self.0
+        }
+
+        fn bytes(&self) -> usize {
+            self.1
+        }
+
+        fn kind(&self) -> MemoryKind {
+            MemoryKind::Device
+        }
+
+        fn export(&self) -> Result<ExportKey> {
+            Err(crate::IpcError::NotExportable { what: "another library's host memory" }.into())
+        }
+    }
+
+    if bytes == 0 || find_exposed(start).is_some() {
+        return adopt(start, bytes, Layout::new::<u8>(), owner);
+    }
+    Ok((
+        Share::whole(Allocation::borrowed(
+            gpu,
+            Origin::Foreign,
+            Box::new(Borrowed(start, bytes)),
+            Some(owner),
+        )),
+        None,
+    ))
 }

@@ -3,7 +3,7 @@
 mod allocation;
 mod bounds;
 mod buffer;
-mod foreign;
+pub(crate) mod foreign;
 mod host;
 mod io;
 pub(crate) mod methods;

@@ -6,7 +6,7 @@
 
 use super::Span;
 use crate::{
-    Error, IpcError, MemoryKind, Result,
+    MemoryKind, Result,
     backend::{Address, Command},
     graph, lock,
     stream::{Lane, Ticket},
@@ -277,20 +277,12 @@ pub(crate) unsafe fn submit(
     let is_at_one_end = |(span, _): &(Span<'_>, Mode)| {
         (span.allocation.gpu, span.allocation.kind) == (lane.gpu, MemoryKind::Device)
     };
-    for (Span { allocation, .. }, mode) in spans {
-        let is_copied_between_peers = || {
-            !is_launch
-                && allocation.gpu.is_simulated() == lane.gpu.is_simulated()
-                && spans.iter().any(is_at_one_end)
-        };
-        if !allocation.is_usable_on(lane.gpu) && !is_copied_between_peers() {
-            let (expected, found) = (lane.gpu, allocation.gpu);
-            return Err(Error::WrongDevice { what: "a buffer", expected, found });
-        }
-        if *mode == Mode::Write && allocation.is_snapshot() {
-            return Err(IpcError::StagedWrite.into());
-        }
-        allocation.check_live()?;
+    for &(Span { allocation, .. }, mode) in spans {
+        let is_copied_between_peers = !is_launch
+            && allocation.gpu.is_simulated() == lane.gpu.is_simulated()
+            && spans.iter().any(is_at_one_end);
+        allocation
+            .check_use(if is_copied_between_peers { allocation.gpu } else { lane.gpu }, mode)?;
     }
     if graph::is_capturing() {
         // SAFETY: the caller's promise.

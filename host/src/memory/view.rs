@@ -53,7 +53,7 @@ impl<'a, T> View<'a, T> {
         ViewMut { span: self.span, len: self.len, elements: PhantomData }
     }
 
-    fn span(&self) -> Span<'a> {
+    pub(crate) fn span(&self) -> Span<'a> {
         self.span
     }
 }

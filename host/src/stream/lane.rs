@@ -142,7 +142,11 @@ impl Lane {
     }
 
     #[inline(always)]
-    fn submit(&self, needs: Resources, enqueue: impl FnOnce(Ticket) -> Result<()>) -> Result<()> {
+    pub(crate) fn submit(
+        &self,
+        needs: Resources,
+        enqueue: impl FnOnce(Ticket) -> Result<()>,
+    ) -> Result<()> {
         if needs.prints {
             self.defers_output.store(true, Ordering::Release);
         }

@@ -118,6 +118,11 @@ impl Backend for Cuda {
         self.context.check()
     }
 
+    #[cfg(any(feature = "arrow", feature = "nccl"))]
+    fn with_context(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.context.run(body)
+    }
+
     fn free_memory(&self) -> Result<usize> {
         // SAFETY: a context is current, and the call writes both outputs.
         self.context.run(|| unsafe {
@@ -187,4 +192,17 @@ impl Backend for Cuda {
     fn load_module(&'static self, image: &[u8]) -> Result<Box<dyn LoadedModule>> {
         Ok(Box::new(CudaModule::load(self, image)?))
     }
+}
+
+/// Waits for another library's `CUevent`.
+///
+/// # Safety
+///
+/// The event must be live.
+#[cfg(feature = "arrow")]
+pub(crate) unsafe fn await_event(backend: &dyn Backend, event: *mut c_void) -> Result<()> {
+    // SAFETY: the caller's promise, and only a GPU has a context.
+    backend.with_context(&mut || {
+        driver::check("wait for an event", unsafe { sys::cuEventSynchronize(event.cast()) })
+    })
 }

@@ -30,6 +30,7 @@ pub(super) fn query(device: CUdevice) -> Result<Properties> {
         name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
         uuid: Uuid(uuid),
         simulated: false,
+        id: device,
         generation: ComputeCapability {
             major: get(DeviceAttribute::COMPUTE_CAPABILITY_MAJOR)?,
             minor: get(DeviceAttribute::COMPUTE_CAPABILITY_MINOR)?,

@@ -47,6 +47,7 @@ pub(crate) fn device(number: u8, target: Option<ComputeCapability>) -> Box<dyn B
         name: "CPU simulator".into(),
         uuid: Uuid(uuid),
         simulated: true,
+        id: number.into(),
         generation: target.unwrap_or(ComputeCapability { major: 9, minor: 0 }),
         limits: LIMITS,
         total_memory: host_memory().unwrap_or(16 << 30),
