@@ -1,6 +1,7 @@
 //! The tests that run cargo: what compiles, what does not, and what is built again.
 
 mod debugging;
+mod docs;
 mod fixtures;
 mod generated;
 mod ways;
