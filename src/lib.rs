@@ -31,8 +31,14 @@ pub use ironwarp_device::{
     Element, In2, In3, Out, Out2, Out3, OutPart, OutRows, OutTiles, Slot, Strided, StridedMut,
     arch, atomic, block, cluster, cuda_std, hint, thread, thread::Dim3, warp,
 };
-#[allow(unused_imports, reason = "each is behind a feature")]
-pub use ironwarp_host::neighbours::*;
+#[cfg(feature = "arrow")]
+pub use ironwarp_host::neighbours::arrow;
+#[cfg(feature = "cudarc")]
+pub use ironwarp_host::neighbours::cudarc;
+#[cfg(feature = "dlpack")]
+pub use ironwarp_host::neighbours::dlpack;
+#[cfg(feature = "nccl")]
+pub use ironwarp_host::neighbours::nccl;
 pub use ironwarp_host::{
     Buffer, BufferMut, BufferReader, BufferWriter, CodeError, ComputeCapability, CopyBound, Count,
     DeviceBuffer, DeviceLimits, Dims, DriverError, Error, Event, FaultElement, FaultKind, Gpu,

@@ -40,6 +40,7 @@ pub(crate) enum Needs {
     /// Two devices, of which the first can reach the second's memory.
     Peers,
     /// A GPU, and `libnccl.so`.
+    #[allow(dead_code, reason = "the neighbours' tests share this file")]
     Nccl,
     NotLinux,
     /// It is not a test, but the `main` of a process that a test starts.
