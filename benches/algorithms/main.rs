@@ -12,6 +12,7 @@ const RUNS: usize = 41;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 type Words = DeviceBuffer<u32>;
+type Side<'a> = &'a mut dyn FnMut(&mut Words, &mut Words) -> Outcome;
 type Entry = unsafe extern "C" fn(*mut u8, &mut usize, *mut u32, *mut u32, i32, *mut c_void) -> i32;
 
 fn load_cub() -> Outcome<Library> {
@@ -70,11 +71,7 @@ fn cub(library: &Library, name: &str) -> Outcome<impl FnMut(&mut Words, &mut Wor
 }
 
 /// Times each side on a fresh copy of the input. Each leaves its result in the buffers, which must agree.
-fn compare(
-    name: &str,
-    input: &Words,
-    sides: [&mut dyn FnMut(&mut Words, &mut Words) -> Outcome; 2],
-) -> Outcome {
+fn compare(name: &str, input: &Words, sides: [Side<'_>; 2]) -> Outcome {
     let stream = Stream::current()?;
     let buffers = || Outcome::Ok([Words::zeroed(LEN)?, Words::zeroed(LEN)?]);
     let (mut sides, mut buffers, mut runs) = (sides, [buffers()?, buffers()?], [[0.0; 2]; RUNS]);

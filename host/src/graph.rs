@@ -127,7 +127,6 @@ impl Graph {
         }
         let spans: SmallVec<[_; 16]> =
             self.memory.iter().map(|(it, mode)| (it.span(), *mode)).collect();
-        spans.iter().try_for_each(|(span, _)| span.allocation.check_live())?;
         let mut forms = lock(&self.compiled);
         forms.retain(|(lane, _)| lane.strong_count() > 0);
         let (_, compiled) = match forms.iter().position(|(it, _)| it.as_ptr() == Arc::as_ptr(&lane))
@@ -136,9 +135,12 @@ impl Graph {
             None => forms.push_mut((Arc::downgrade(&lane), None)),
         };
         self.gpu.with_room(|| {
-            // SAFETY: each command was safe to run given its memory, which waits for its uses.
-            let replay = || unsafe { lane.replay(&self.commands, compiled) };
-            memory::in_order(&lane, Operation::Launch, &spans, replay)
+            memory::in_order(&lane, Operation::Launch, &spans, || {
+                // Only now, as a loan cannot end during the memory's turn.
+                spans.iter().try_for_each(|(span, _)| span.allocation.check_live())?;
+                // SAFETY: each command was safe to run given its memory, which waits for its uses.
+                unsafe { lane.replay(&self.commands, compiled) }
+            })
         })
     }
 }

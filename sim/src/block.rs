@@ -289,9 +289,7 @@ impl Block {
     }
 
     pub(crate) fn poller(&self) -> Option<(Party, &'static Location<'static>)> {
-        self.poll()
-            .filter(|wait| matches!(wait.kind, WaitKind::Turn))
-            .map(|wait| (self.state.party(wait.thread, None), wait.location))
+        self.poll().map(|wait| (self.state.party(wait.thread, None), wait.location))
     }
 
     pub(crate) fn hash_threads(&self, hasher: &mut impl Hasher) {

@@ -60,8 +60,9 @@ pub(crate) fn give_back(stack: DefaultStack) {
     IDLE.with_borrow_mut(|idle| idle.push(stack));
 }
 
-/// Unmaps this worker's idle stacks beyond the first `count`.
+/// Unmaps this worker's idle stacks beyond the first `count`, or all of them if other workers may run short.
 pub(crate) fn trim(count: usize) {
+    let count = if MAPPED.load(Ordering::Relaxed) > budget() / 2 { 0 } else { count };
     let unmapped = IDLE.with_borrow_mut(|idle| idle.drain(count.min(idle.len())..).count());
     MAPPED.fetch_sub(unmapped, Ordering::Relaxed);
 }

@@ -3,7 +3,7 @@
 //! Time alone cannot: a search may poll a flag for minutes. But if memory has not changed and every
 //! thread's stack is as it was some rounds ago, the launch can only repeat those rounds.
 
-use crate::{lock, max_waiting_threads};
+use crate::{lock, max_waiting_threads, stacks};
 use std::{
     hash::Hasher,
     hint,
@@ -61,6 +61,8 @@ pub(crate) enum Standing {
     Stuck {
         changes: u64,
         threads: usize,
+        /// Whether there are stacks for it to start another block.
+        has_room: bool,
     },
 }
 
@@ -93,15 +95,19 @@ impl Watch {
     }
 
     /// Gives up if every worker is stuck. Blocks that have not started might yet help, unless the launch
-    /// has all the stacks that it can count on.
+    /// has all the stacks that it can count on, and there are no more.
     pub(crate) fn judge(&self, has_unstarted_blocks: bool) {
         let (standings, now) = (lock(&self.standings), self.changes.load(Ordering::SeqCst));
         let stuck = standings.iter().try_fold(0, |total, standing| match *standing {
             Standing::Idle => Some(total),
-            Standing::Stuck { changes, threads } if changes == now => Some(total + threads),
+            Standing::Stuck { has_room: true, .. } if has_unstarted_blocks => None,
+            Standing::Stuck { changes, threads, .. } if changes == now => Some(total + threads),
             _ => None,
         });
         if stuck.is_some_and(|threads| !has_unstarted_blocks || threads >= max_waiting_threads()) {
+            if has_unstarted_blocks {
+                stacks::note_shortage();
+            }
             self.is_hopeless.store(true, Ordering::Relaxed);
         }
     }

@@ -94,6 +94,12 @@ impl Worker {
         self.launch.claimed.load(Ordering::Relaxed) < self.launch.clusters()
     }
 
+    fn can_afford(&self, clusters: usize) -> bool {
+        stacks::can_afford(
+            clusters * (self.launch.block_threads() * self.launch.job.cluster) as usize,
+        )
+    }
+
     fn admit(&mut self) {
         let (size, job) = (self.launch.job.cluster, &self.launch.job);
         let wanted = if self.resident.is_empty() {
@@ -107,12 +113,15 @@ impl Worker {
             1
         };
         for started in 0..wanted {
-            let needed = (started + 1) * (self.launch.block_threads() * size) as usize;
-            if !self.resident.is_empty() && !stacks::can_afford(needed) {
+            if !self.resident.is_empty() && !self.can_afford(started + 1) {
                 if self.polling_rounds == ROUNDS_BEFORE_NOTE && self.has_unstarted_blocks() {
                     stacks::note_shortage();
                 }
                 return;
+            }
+            // Or another worker could find all of them stuck, and no block left to start.
+            if self.stall.is_some() && self.has_unstarted_blocks() {
+                self.launch.watch.set(self.number, Standing::Busy);
             }
             let step = self.launch.claimed.fetch_add(1, Ordering::Relaxed);
             let Some(first) = self.clusters.get(step).map(|it| it * u64::from(size)) else {
@@ -196,7 +205,10 @@ impl Worker {
         current::probe(!matches!(diagnosis, Diagnosis::Healthy));
         if let Diagnosis::Repeating(changes) = diagnosis {
             let threads = self.resident.len() * self.launch.block_threads() as usize;
-            watch.set(self.number, Standing::Stuck { changes, threads });
+            watch.set(
+                self.number,
+                Standing::Stuck { changes, threads, has_room: self.can_afford(1) },
+            );
             watch.judge(self.has_unstarted_blocks());
         }
     }

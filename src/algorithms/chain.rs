@@ -24,13 +24,13 @@ pub(super) fn take_tile(taken: &AtomicU64) -> usize {
 /// Calls `poll` until it has an answer, or a thread of the launch has failed.
 #[inline(always)]
 pub(super) fn wait_for<R>(mut poll: impl FnMut() -> Option<R>) -> R {
-    let mut tries = Wrapping(0);
+    let mut tries = Wrapping(0_u32);
     loop {
         if let Some(answer) = poll() {
             return answer;
         }
         tries += 1;
-        if tries.0 % TRIES == 0 {
+        if tries.0.is_multiple_of(TRIES) {
             thread::exit_if_failed();
         }
     }

@@ -100,9 +100,9 @@ impl<T: Element> Rows<T> {
     pub(super) fn load(self, x: &[T], filler: T) -> Runs<T> {
         let mut runs = [[filler; RUN]; MAX_ROWS];
         if let Some(first) = self.first_run(x) {
-            // SAFETY: the run is in `x`, and has that alignment.
             each_row::<T>(|row| {
                 runs[row] =
+                    // SAFETY: the run is in `x`, and has that alignment.
                     aligned!(A => unsafe { (*first.add(row * LANES).cast::<Aligned<T, A>>()).0 })
             });
         } else {

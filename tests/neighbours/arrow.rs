@@ -268,8 +268,8 @@ fn every_layout_survives_each_route() -> Result<()> {
     let batches = [whole.clone(), whole.slice(1, 2), whole.slice(4, 0)];
     for batch in &batches {
         let (mut array, mut schema) = DeviceBatch::from_host(batch)?.export()?;
-        // SAFETY: it is ours.
         assert_eq!(
+            // SAFETY: it is ours.
             &unsafe { DeviceBatch::import_with_schema(&mut array, &mut schema) }?.to_host()?,
             batch
         );

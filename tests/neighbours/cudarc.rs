@@ -8,6 +8,7 @@ use cudarc::driver::{CudaContext, DevicePtr};
 use ironwarp::{
     Graph, Result,
     cudarc::{lend, lend_mut, with_view, with_view_mut},
+    dlpack::DLManagedTensor,
     prelude::*,
 };
 
@@ -70,6 +71,8 @@ fn a_loan_reports_a_panic_and_then_ends() -> Result<()> {
         Graph::capture(|| increment(&ours, false, &zeros, &mut to))
     })?;
     assert_fails(graph.launch(&ours), "it was only borrowed");
+    let export = with_view(&slice, |view| view.shaped([LEN])?.to_dlpack::<DLManagedTensor>());
+    assert_fails(export, "it is only borrowed");
     Ok(())
 }
 
@@ -86,6 +89,7 @@ fn streams_go_both_ways() -> Result<()> {
 fn only_a_gpus_memory_is_lent() -> Result<()> {
     let theirs = CudaContext::new(0)?.default_stream();
     assert_fails(lend(&[1_u8], &theirs), "the data is on the host, and must be on a GPU");
+    assert_fails(lend(&PinnedBuffer::<u8>::zeroed(1)?.view(), &theirs), "must be on a GPU alone");
     let simulated = ironwarp::simulator()?.scope(|| DeviceBuffer::<u8>::zeroed(1))?;
     assert_fails(lend(&simulated, &theirs), "on the simulator");
     Ok(())

@@ -6,6 +6,7 @@ use crate::{
 };
 use ironwarp::{
     Error, Result, TensorError,
+    arrow::{DeviceArray, arrow_array::types::UInt32Type},
     dlpack::{DLManagedTensor, DLManagedTensorVersioned, Tensor},
     prelude::*,
 };
@@ -18,6 +19,7 @@ tests![
     a_tensor_is_used_in_place_and_deleted_once,
     each_mismatch_is_named,
     an_export_describes_its_elements_and_outlasts_them,
+    exported_memory_is_not_reused,
     host_memory_is_for_the_simulator_alone,
 ];
 
@@ -151,6 +153,21 @@ fn an_export_describes_its_elements_and_outlasts_them() -> Result<()> {
     launch!(gather[1, 1](&DeviceBuffer::zeroed(0)?, &DeviceBuffer::zeroed(1)?, &mut spoilt))?;
     assert_eq!(fault(spoilt.shaped([1])?.to_dlpack::<DLManagedTensor>()).kernel, "gather");
     Ok(())
+}
+
+/// A consumer may call the deleter while its own work is still queued.
+fn exported_memory_is_not_reused() -> Result<()> {
+    crate::harness::isolated(&[], || {
+        let [buffer, column] = [DeviceBuffer::<u32>::zeroed(6)?, DeviceBuffer::zeroed(6)?];
+        let (gpu, exported) = (buffer.gpu(), buffer.shaped([6])?.to_dlpack::<DLManagedTensor>()?);
+        // SAFETY: nothing else has it.
+        drop((unsafe { Tensor::from_raw(exported) }?, buffer));
+        DeviceArray::from_buffer::<UInt32Type>(column).export()?;
+        assert_eq!(gpu.memory()?.cached, 0);
+        drop(DeviceBuffer::<u32>::zeroed(6)?);
+        assert_ne!(gpu.memory()?.cached, 0);
+        Ok(())
+    })
 }
 
 fn host_memory_is_for_the_simulator_alone() -> Result<()> {

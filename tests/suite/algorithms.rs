@@ -135,7 +135,7 @@ fn a_histogram_counts_into_few_bins_or_many() -> Result<()> {
         .map(|(len, bins)| (words(len), bins))
     {
         let (bin, mut expected) =
-            (move |it: u32| (it % 7 != 0).then(|| it as usize % bins), vec![0; bins]);
+            (move |it: u32| (!it.is_multiple_of(7)).then(|| it as usize % bins), vec![0; bins]);
         values.iter().filter_map(|&it| bin(it)).for_each(|bin| expected[bin] += 1);
         assert_eq!(DeviceBuffer::from_slice(&values)?.histogram(bins, bin)?.to_vec()?, expected);
     }

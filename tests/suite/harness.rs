@@ -102,8 +102,8 @@ fn is_met(needs: Needs) -> bool {
             is_met(Needs::Gpu) && python.output().is_ok_and(|it| it.status.success())
         }
         Needs::GpuRoom => is_met(Needs::Gpu) && is_met(Needs::Room),
-        // SAFETY: NVIDIA's library is safe to initialise.
         Needs::Nccl => {
+            // SAFETY: NVIDIA's library is safe to initialise.
             is_met(Needs::Gpu) && unsafe { libloading::Library::new("libnccl.so") }.is_ok()
         }
         Needs::NotLinux => !cfg!(target_os = "linux"),

@@ -23,6 +23,7 @@ tests![
     a_seed_varies_the_order_and_repeats_it: Simulator,
     print_order: Parent,
     a_chain_of_blocks_makes_progress_in_any_order: Simulator,
+    a_wait_for_every_block_is_no_deadlock: Simulator,
     slow_work_that_polls_is_no_deadlock: Simulator,
     a_spin_that_counts_gets_a_note: Simulator,
     spin_and_count: Parent,
@@ -162,6 +163,19 @@ fn a_chain_of_blocks_makes_progress_in_any_order() -> Result<()> {
     run().and((0..3).try_for_each(|seed| sim::with_seed(seed, run)))
 }
 
+fn a_wait_for_every_block_is_no_deadlock() -> Result<()> {
+    #[kernel(check = true)]
+    fn gather(arrived: &[AtomicU32]) {
+        if thread::thread_idx().x == 0 {
+            arrived[0].fetch_add(1, Ordering::Relaxed);
+            while arrived[0].load(Ordering::Relaxed) < thread::grid_dim().x {}
+        }
+        thread::sync_threads();
+    }
+    // More threads than one launch can count on having stacks for.
+    isolated(&[], || launch!(gather[16, 1024](&mut [0])))
+}
+
 fn slow_work_that_polls_is_no_deadlock() -> Result<()> {
     #[kernel(check = true)]
     fn search(steps: u32, is_found: &[AtomicU32]) {
@@ -187,7 +201,7 @@ fn slow_work_that_polls_is_no_deadlock() -> Result<()> {
 fn spin_and_count() -> Result<()> {
     #[kernel]
     fn impatient(counters: &[AtomicU64]) {
-        while counters[0].fetch_add(1, Ordering::Relaxed) != u64::MAX {}
+        while warp::any(counters[0].fetch_add(1, Ordering::Relaxed) != u64::MAX) {}
     }
     launch!(impatient[1, 1](&mut [0]))
 }

@@ -11,6 +11,7 @@ use half::{bf16, f16};
 use ironwarp::{
     FaultKind, Result,
     prelude::*,
+    sim,
     tensor::{
         self, Accumulator, Barrier, LoadBarrier, MatrixA, MatrixB, Product, Tile, TilesIn,
         TilesOut, copy,
@@ -27,6 +28,7 @@ tests![
     a_matrix_that_the_engine_cannot_move_is_refused: Hopper,
     gemm_is_right_at_ragged_sizes: Hopper,
     the_simulator_shows_a_missing_wait: Simulator,
+    the_checks_follow_each_of_the_engines_copies: Simulator,
     the_simulator_reports_a_wait_for_the_wrong_phase: Simulator,
 ];
 
@@ -310,6 +312,47 @@ fn the_simulator_shows_a_missing_wait() -> Result<()> {
         launch!(peek[1, 1](&values, &values.shaped([1, 4])?.tiles()?, &mut stored.shaped_mut([1, 4])?.tiles()?, &mut out))?;
         assert_eq!((out, stored.to_vec()?), ([[0, 0, 7, 7]], vec![1, 7, 7, 7]));
         Ok(())
+    })
+}
+
+fn the_checks_follow_each_of_the_engines_copies() -> Result<()> {
+    /// Thread 1 loads two tiles. Thread 0 waits for both, and thread 1 only for number `awaited`.
+    #[kernel]
+    fn read_first_tile(awaited: usize, matrix: TilesIn<u32, 8>) {
+        let (tiles, landed) = (shared!(type [Tile<u32, 8, 32>; 2]), shared!(type [LoadBarrier; 2]));
+        if thread::index() == 1 {
+            (0..2).for_each(|i| landed[i].start([matrix.load([0, 0], &tiles[i])]));
+        }
+        thread::sync_threads();
+        (0..2).filter(|&i| thread::index() == 0 || i == awaited).for_each(|i| landed[i].wait(0));
+        tiles[0][[0, 0]].get();
+    }
+    /// Stores a tile twice, of which only the first `written` elements have values.
+    #[kernel]
+    fn store_twice<const PENDING: u32>(written: usize, a: TilesOut<u32, 8>, b: TilesOut<u32, 8>) {
+        let tile = shared!(type Tile<u32, 8, 32>);
+        (0..written).for_each(|col| tile[[0, col]].set(1));
+        a.store([0, 0], tile);
+        b.store([0, 0], tile);
+        tensor::wait_for_stores::<PENDING>();
+        tile[[0, 0]].set(2);
+    }
+    let (mut a, mut b) = (DeviceBuffer::zeroed(4)?, DeviceBuffer::zeroed(4)?);
+    sim::with_checks(true, || {
+        let matrix = a.shaped([1, 4])?.tiles()?;
+        for seed in 0..20 {
+            let read =
+                |awaited| sim::with_seed(seed, || launch!(read_first_tile[1, 2](awaited, &matrix)));
+            assert_eq!([1, 2].map(|awaited| fault(read(awaited)).kind), [FaultKind::Race; 2]);
+            read(0)?;
+        }
+        let (mut a, mut b) = (a.shaped_mut([1, 4])?.tiles()?, b.shaped_mut([1, 4])?.tiles()?);
+        assert_eq!(
+            fault(launch!(store_twice::<0>[1, 1](3, &mut a, &mut b))).kind,
+            FaultKind::Uninitialised
+        );
+        assert_eq!(fault(launch!(store_twice::<1>[1, 1](4, &mut a, &mut b))).kind, FaultKind::Race);
+        launch!(store_twice::<0>[1, 1](4, &mut a, &mut b))
     })
 }
 

@@ -171,12 +171,13 @@ impl<T: Element, const ROWS: usize> TilesOut<'_, T, ROWS> {
             let pairs = move |tile| {
                 matrix.pairs([row, col], tile).filter_map(|(slot, it)| Some((slot, it?)))
             };
-            for (_, element) in pairs(tile) {
+            for (slot, element) in pairs(tile) {
+                sim::read(Span::of(slot));
                 sim::write(Span::of(element));
             }
             let (slots, tile) = (tile.elements(), &raw const *tile);
-            // SAFETY: each is in the matrix, whose elements are as good as slots.
             let copy = move || {
+                // SAFETY: each is in the matrix, whose elements are as good as slots.
                 pairs(tile).for_each(|(slot, it)| unsafe { &*it.cast::<Slot<T>>() }.set(slot.get()))
             };
             sim::defer(Engine::Stores, slots, copy);

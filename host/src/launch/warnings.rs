@@ -35,7 +35,7 @@ fn warn(function: &Function, advice: fmt::Arguments<'_>) {
     ));
 }
 
-/// A small grid is no fault if there is too little data for a larger one.
+/// A small grid is no fault if there is too little data for a larger one, or if all of it must run at once.
 #[inline(always)]
 pub(super) fn check_grid(
     gpu: Gpu,
@@ -45,6 +45,7 @@ pub(super) fn check_grid(
 ) {
     let least = &function.warnings.least_blocks;
     if geometry.blocks() < least.load(Relaxed).into()
+        && !function.needs.is_cooperative
         && let Some(len) = arguments.iter().filter_map(Argument::len).max()
         && len as u64 > geometry.threads().max(gpu.limits().block_threads.into())
         && let least @ 1.. = least.swap(0, Relaxed)

@@ -60,12 +60,14 @@ pub(crate) struct Allocation {
     turn: Mutex<()>,
     /// Its address has been given out, and is in [`foreign`]'s list.
     pub(super) is_listed: AtomicBool,
-    /// Another process may hold it, so it is never reused.
+    /// Another process or library may still be using it, so it is never reused.
     is_exported: AtomicBool,
     /// It is a copy of another process's memory, in which a write would be lost.
     is_snapshot: AtomicBool,
-    /// It was only borrowed, and its owner has it back.
-    pub(crate) is_returned: AtomicBool,
+    /// It is only borrowed, so nothing can keep it alive.
+    is_loan: AtomicBool,
+    /// That loan has ended.
+    is_returned: AtomicBool,
 }
 
 /// The layout of a buffer's element.
@@ -120,6 +122,7 @@ impl Allocation {
             is_listed: false.into(),
             is_exported: false.into(),
             is_snapshot: false.into(),
+            is_loan: false.into(),
             is_returned: false.into(),
         }
     }
@@ -159,6 +162,25 @@ impl Allocation {
         self.is_exported.store(true, Relaxed);
     }
 
+    /// Prepares it for another library, which will keep it alive.
+    #[cfg(any(feature = "arrow", feature = "dlpack"))]
+    pub(crate) fn hand_out(&self) -> Result<()> {
+        self.note_export();
+        if self.is_loan.load(Relaxed) { Err(self.refusal("it is only borrowed")) } else { Ok(()) }
+    }
+
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn start_loan(&self) {
+        self.is_loan.store(self.origin == Origin::Foreign, Relaxed);
+    }
+
+    /// No work that uses it is queued after this.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn end_loan(&self) {
+        let _turn = self.take_turn();
+        self.is_returned.store(true, Relaxed);
+    }
+
     pub(crate) fn note_snapshot(&self) {
         self.is_snapshot.store(true, Relaxed);
         // So that no launch takes it for ordinary memory.
@@ -186,12 +208,20 @@ impl Allocation {
     #[inline]
     pub(crate) fn check_live(&self) -> Result<()> {
         let is_freed = || self.memory.as_ref().is_some_and(|it| !it.is_live());
-        if self.origin == Origin::Foreign && (self.is_returned.load(Relaxed) || is_freed()) {
-            let (Address(address), bytes) = (self.start, self.bytes);
-            let reason = if is_freed() { "its owner has freed it" } else { "it was only borrowed" };
-            return Err(Error::ForeignMemory { address, bytes, reason });
+        let is_returned = || self.is_loan.load(Relaxed) && self.is_returned.load(Relaxed);
+        if self.origin == Origin::Foreign && (is_returned() || is_freed()) {
+            return Err(self.refusal(if is_freed() {
+                "its owner has freed it"
+            } else {
+                "it was only borrowed"
+            }));
         }
         Ok(())
+    }
+
+    #[cold]
+    fn refusal(&self, reason: &'static str) -> Error {
+        Error::ForeignMemory { address: self.start.0, bytes: self.bytes, reason }
     }
 }
 

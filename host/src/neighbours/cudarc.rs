@@ -9,8 +9,8 @@ use crate::{
     memory::{self, Mode, Operation, Place, Region, Share, Span},
 };
 use ::cudarc::driver::{
-    CudaContext, CudaSlice, CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice,
-    DriverError, SyncOnDrop, sys,
+    CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut,
+    DeviceSlice, DriverError, SyncOnDrop, sys,
 };
 use ironwarp_abi::Resources;
 use ironwarp_device::Element;
@@ -19,7 +19,7 @@ use std::{
     mem::{self, ManuallyDrop},
     ops::Deref,
     ptr,
-    sync::{Arc, Mutex, OnceLock, atomic::Ordering},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 impl From<DriverError> for Error {
@@ -57,8 +57,8 @@ impl Stream {
     pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Self> {
         let mut refusal = Error::ForeignStream { reason: "ironwarp is using the simulator" };
         for gpu in gpus()?.into_iter().filter(|gpu| !gpu.is_simulated()) {
-            // SAFETY: the owner keeps it alive.
             match gpu
+                // SAFETY: the owner keeps it alive.
                 .scope(|| unsafe { Self::from_raw(stream.cu_stream().cast(), Arc::clone(stream)) })
             {
                 Ok(stream) => return Ok(stream),
@@ -105,12 +105,13 @@ unsafe fn adopt<T: Element>(
 
 impl<T: Element> DeviceBuffer<T> {
     /// Takes over a slice, which it frees when it is dropped. If that fails, the slice is given back.
+    #[allow(clippy::result_large_err, reason = "it is called once for each buffer")]
     pub fn from_cudarc(mut slice: CudaSlice<T>) -> Result<Self, (Error, CudaSlice<T>)> {
         let (theirs, len, owner) =
             (Arc::clone(slice.stream()), slice.len(), Arc::new(OnceLock::new()));
         let start = slice.device_ptr_mut(&theirs).0;
-        // SAFETY: the owner gets the slice, so nothing else can use it.
         match Stream::from_cudarc(&theirs)
+            // SAFETY: the owner gets the slice, so nothing else can use it.
             .and_then(|stream| unsafe { adopt(start, len, &stream, Arc::clone(&owner)) })
         {
             Ok(buffer) => {
@@ -137,19 +138,32 @@ unsafe fn borrow<T: Element, R>(
     impl<T> Drop for Loan<T> {
         fn drop(&mut self) {
             // A graph may still hold it.
-            self.0.span().allocation.is_returned.store(true, Ordering::Relaxed);
+            self.0.span().allocation.end_loan();
             self.0.span().await_uses();
         }
     }
     // SAFETY: the caller's promise, and the loan's end makes every later use fail.
     let mut loan = Loan(unsafe { adopt(start, len, &Stream::from_cudarc(stream)?, ()) }?);
+    loan.0.span().allocation.start_loan();
     let result = body(&mut loan.0)?;
     loan.0.span().settle(Mode::Write).map(|()| result)
 }
 
-/// Runs `body` on a view of one of cudarc's slices or views, and waits for the work that it queues on that.
+mod sealed {
+    pub trait Slice<T> {}
+}
+
+/// One of cudarc's own slices or views. Its traits are safe to implement, so no other type's address is trusted.
+pub trait Slice<T>: sealed::Slice<T> + DevicePtr<T> {}
+
+impl<T, S: sealed::Slice<T> + DevicePtr<T>> Slice<T> for S {}
+impl<T> sealed::Slice<T> for CudaSlice<T> {}
+impl<T> sealed::Slice<T> for CudaView<'_, T> {}
+impl<T> sealed::Slice<T> for CudaViewMut<'_, T> {}
+
+/// Runs `body` on a view of a slice, and waits for the work that it queues on that.
 pub fn with_view<T: Element, R>(
-    slice: &impl DevicePtr<T>,
+    slice: &impl Slice<T>,
     body: impl FnOnce(View<'_, T>) -> Result<R>,
 ) -> Result<R> {
     let (start, _use) = slice.device_ptr(slice.stream());
@@ -159,7 +173,7 @@ pub fn with_view<T: Element, R>(
 
 /// [`with_view`], for work that writes.
 pub fn with_view_mut<T: Element, R>(
-    slice: &mut impl DevicePtrMut<T>,
+    slice: &mut (impl Slice<T> + DevicePtrMut<T>),
     body: impl FnOnce(ViewMut<'_, T>) -> Result<R>,
 ) -> Result<R> {
     let (stream, len) = (Arc::clone(slice.stream()), slice.len());
@@ -180,7 +194,7 @@ pub struct Lent<'a, T> {
 /// A buffer that cudarc may also write.
 pub struct LentMut<'a, T>(Lent<'a, T>);
 
-/// Lends a buffer or a view to cudarc's work on `stream`. It does not wait.
+/// Lends a buffer or a view, not pinned or managed, to cudarc's work on `stream`. It does not wait.
 pub fn lend<'a, T: Element>(
     buffer: &'a (impl Buffer<T> + ?Sized),
     stream: &Arc<CudaStream>,
@@ -199,6 +213,11 @@ pub fn lend_mut<'a, T: Element>(
 impl<'a, T> Lent<'a, T> {
     fn new(region: Region<'a>, mode: Mode, theirs: &Arc<CudaStream>) -> Result<Self> {
         let (span, stream) = (on_gpu(region)?, Stream::from_cudarc(theirs)?);
+        // Were the guard forgotten, the host could hold a reference into what cudarc's work still uses.
+        if span.allocation.kind.is_host_accessible() {
+            let (expected, found) = ("a GPU alone".into(), "the host too".into());
+            return Err(TensorError::Device { expected, found }.into());
+        }
         in_order(&stream, &[(span, mode)], || Ok(()))?;
         // SAFETY: the share keeps the elements alive, and the slice never frees them.
         let mut slice =

@@ -9,11 +9,11 @@ use crate::{
     memory::{Mode, Span},
 };
 use cudarc::nccl::{
-    NcclType,
     result::{self, NcclError, NcclStatus},
-    sys,
+    sys::{self, ncclDataType_t as DataType},
 };
 use ironwarp_device::Element;
+use libloading::{Library, library_filename};
 use std::{ptr, sync::LazyLock};
 
 fn failure(description: String) -> Error {
@@ -29,7 +29,8 @@ fn check<T>(operation: &str, outcome: Result<T, NcclError>) -> Result<T> {
 /// The current device. cudarc would panic if the library were missing.
 fn usable_gpu() -> Result<Gpu> {
     // SAFETY: NVIDIA's library is safe to initialise.
-    static IS_PRESENT: LazyLock<bool> = LazyLock::new(|| unsafe { sys::is_culib_present() });
+    static IS_PRESENT: LazyLock<bool> =
+        LazyLock::new(|| unsafe { Library::new(library_filename("nccl")) }.is_ok());
     let gpu = Gpu::current()?;
     if gpu.is_simulated() {
         return Err(Error::Unsupported { what: "NCCL on the simulator" });
@@ -42,7 +43,7 @@ fn usable_gpu() -> Result<Gpu> {
     if *IS_PRESENT { Ok(gpu) } else { Err(missing().into()) }
 }
 
-/// Names a group of ranks. The bytes are NCCL's own.
+/// Names a group of ranks, which each joins once. The bytes are NCCL's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Id(pub [u8; 128]);
 
@@ -65,6 +66,30 @@ pub enum Reduction {
     Max,
     Mean,
 }
+
+mod sealed {
+    pub trait Number {
+        const TYPE: super::DataType;
+    }
+}
+
+/// What NCCL can reduce: a float, or an integer of 8, 32 or 64 bits.
+pub trait Number: sealed::Number + Element {}
+
+macro_rules! numbers {
+    ($($type:ty => $name:ident),*) => {$(
+        impl Number for $type {}
+
+        impl sealed::Number for $type {
+            const TYPE: DataType = DataType::$name;
+        }
+    )*};
+}
+
+numbers!(i8 => ncclInt8, i32 => ncclInt32, i64 => ncclInt64, f32 => ncclFloat32);
+numbers!(u8 => ncclUint8, u32 => ncclUint32, u64 => ncclUint64, f64 => ncclFloat64);
+#[cfg(feature = "half")]
+numbers!(half::f16 => ncclFloat16, half::bf16 => ncclBfloat16);
 
 /// One rank's membership of a group.
 #[derive(Debug)]
@@ -92,8 +117,8 @@ impl Communicator {
     pub fn new(id: &Id, rank: u32, ranks: u32) -> Result<Self> {
         let (gpu, number, mut raw) = (usable_gpu()?, check_rank(rank, ranks)?, ptr::null_mut());
         let id = sys::ncclUniqueId { internal: id.0.map(|byte| byte as _) };
-        // SAFETY: the call writes the communicator.
         let mut join = || {
+            // SAFETY: the call writes the communicator.
             check("join a group", unsafe {
                 result::comm_init_rank(&mut raw, ranks as i32, id, number)
             })
@@ -131,7 +156,7 @@ impl Communicator {
     }
 
     /// Replaces each element with the reduction of all the ranks' elements at that index.
-    pub fn all_reduce<T: Element + NcclType>(
+    pub fn all_reduce<T: Number>(
         &mut self,
         buffer: &mut (impl BufferMut<T> + ?Sized),
         reduction: Reduction,
@@ -149,7 +174,7 @@ impl Communicator {
         let start = span.address().as_pointer();
         // SAFETY: the span holds that many elements.
         self.queue(stream, &[(span, Mode::Write)], |group, stream| unsafe {
-            result::all_reduce(start, start, region.len, T::as_nccl_type(), operator, group, stream)
+            result::all_reduce(start, start, region.len, T::TYPE, operator, group, stream)
         })
     }
 
@@ -164,7 +189,7 @@ impl Communicator {
         let start = span.address().as_pointer();
         // SAFETY: the span holds that many bytes.
         self.queue(stream, &[(span, Mode::Write)], |group, stream| unsafe {
-            result::broadcast(start, start, span.bytes, u8::as_nccl_type(), root, group, stream)
+            result::broadcast(start, start, span.bytes, DataType::ncclUint8, root, group, stream)
         })
     }
 
@@ -184,7 +209,7 @@ impl Communicator {
         let (from, to) = (part.address().as_pointer(), all.address().as_pointer());
         // SAFETY: `all` has room for every rank's bytes.
         self.queue(stream, &[(part, Mode::Read), (all, Mode::Write)], |group, stream| unsafe {
-            result::all_gather(from, to, part.bytes, u8::as_nccl_type(), group, stream)
+            result::all_gather(from, to, part.bytes, DataType::ncclUint8, group, stream)
         })
     }
 }
@@ -192,8 +217,8 @@ impl Communicator {
 /// It waits for the operations that it has queued.
 impl Drop for Communicator {
     fn drop(&mut self) {
-        // SAFETY: it has no more uses.
         _ = self.gpu.backend().with_context(&mut || {
+            // SAFETY: it has no more uses.
             check("leave a group", unsafe { result::comm_destroy(self.raw) }).map(drop)
         });
     }

@@ -37,10 +37,11 @@ pub fn complete(engine: Engine, pending: u32) {
         {
             work();
             if let Some(checker) = &actor.block.checker {
-                // Loads stay their starter's, whose arrival at their barrier orders them for all who wait.
-                let waited = !matches!(engine, Engine::Loads { .. });
-                shared.each().for_each(|span| checker.borrow_mut().land(actor, span, waited));
+                shared.each().for_each(|span| checker.borrow_mut().land(actor, span, engine));
             }
+        }
+        if let (Engine::Loads { barrier }, Some(checker)) = (engine, &actor.block.checker) {
+            checker.borrow_mut().await_loads(actor.thread, barrier);
         }
     });
 }

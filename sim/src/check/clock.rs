@@ -8,18 +8,46 @@ pub(super) type Time = u32;
 
 pub(super) type LaneTimes = [Time; WARP_SIZE as usize];
 
+/// What makes an access. A clock can know of a thread's accesses of one kind, and not of its others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Maker {
+    Thread,
+    /// To know of a thread's own accesses is to know of these too.
+    Atomic,
+    /// The copy engine, for the barrier with this number.
+    Load(u8),
+}
+
+impl Maker {
+    /// Barriers that are under 4 KiB apart are told apart.
+    pub(super) fn load(barrier: usize) -> Self {
+        Self::Load((barrier / 16) as u8)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_load(self) -> bool {
+        matches!(self, Self::Load(_))
+    }
+}
+
 /// Some threads of a block.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Group(u64);
 
 impl Group {
-    pub(super) fn warp(block: u32, warp: u8) -> Self {
-        Self(u64::from(warp) << 32 | u64::from(block))
+    /// A barrier's loads are one group, whichever warp started them.
+    pub(super) fn warp(block: u32, warp: u8, maker: Maker) -> Self {
+        let within = match maker {
+            Maker::Thread => [0, warp],
+            Maker::Atomic => [1, warp],
+            Maker::Load(barrier) => [2, barrier],
+        };
+        Self(u64::from(u16::from_be_bytes(within)) << 32 | u64::from(block))
     }
 
     /// The whole block, as if it were one more warp.
     pub(super) fn block(block: u32) -> Self {
-        Self::warp(block, u8::MAX)
+        Self::warp(block, u8::MAX, Maker::Thread)
     }
 
     /// The multiplier is odd, so no two groups have the same path.

@@ -108,8 +108,15 @@ pub(super) struct Rare {
     loads: Concurrent,
     stores: Concurrent,
     pub(super) released: Released,
-    /// A copy that has not been waited for, which is ordered with nothing.
-    pub(super) in_flight: Option<(Stamp, Access)>,
+    in_flight: Option<InFlight>,
+}
+
+/// The latest of some copies that have not been waited for, which are ordered with nothing.
+#[derive(Clone, Copy)]
+struct InFlight {
+    stamp: Stamp,
+    access: Access,
+    copies: u32,
 }
 
 impl History {
@@ -132,7 +139,9 @@ impl History {
         if access.writes() && self.reads.latest.is_some() {
             self.reads.check(Access::Read, view)?;
         }
-        let is_unwritten = !starts_defined && self.write.is_none() && access.reads();
+        // A copy may leave out a part of its tile, so its starter reads the rest.
+        let is_unwritten =
+            !starts_defined && self.write.is_none() && access.reads() && access != Access::CopyFrom;
         if is_unwritten { Err(Conflict::Unwritten) } else { Ok(()) }
     }
 
@@ -152,6 +161,19 @@ impl History {
         }
     }
 
+    pub(super) fn start_copy(&mut self, stamp: Stamp, access: Access) {
+        let in_flight = &mut self.rare().in_flight;
+        let copies = in_flight.map_or(1, |it| it.copies.saturating_add(1));
+        *in_flight = Some(InFlight { stamp, access, copies });
+    }
+
+    pub(super) fn end_copy(&mut self) -> Option<(Stamp, Access)> {
+        let in_flight = &mut self.rare().in_flight;
+        let ended = (*in_flight)?;
+        *in_flight = (ended.copies > 1).then(|| InFlight { copies: ended.copies - 1, ..ended });
+        Some((ended.stamp, ended.access))
+    }
+
     /// A grid barrier has ordered all of it.
     pub(super) fn age(&mut self) {
         let in_flight = self.rare.as_ref().and_then(|rare| rare.in_flight);
@@ -163,8 +185,8 @@ impl History {
 
 impl Rare {
     fn check(&self, access: Access, view: &View<'_>) -> Result<(), Conflict> {
-        if let Some((stamp, copy)) = self.in_flight.filter(|it| it.1.writes() || access.writes()) {
-            return Err(Conflict::Race(stamp, copy));
+        if let Some(copy) = self.in_flight.filter(|it| it.access.writes() || access.writes()) {
+            return Err(Conflict::Race(copy.stamp, copy.access));
         }
         if !access.is_atomic() {
             self.stores.check(Access::AtomicStore, view)?;

@@ -12,10 +12,10 @@ mod shadow;
 pub(crate) use leaks::{Allocation, Allocations};
 pub(crate) use shadow::LocalPages;
 
-use crate::{Access, Cause, Element, Scope, Span, block::BlockState, lock};
-use clock::Clock;
+use crate::{Access, Cause, Element, Engine, Scope, Span, block::BlockState, lock};
+use clock::{Clock, Maker};
 use history::{Conflict, History};
-use order::{Order, Released};
+use order::{Order, Released, Stamp};
 use shadow::{GlobalPages, PAGE_BYTES, RecentPages};
 use std::{collections::BTreeMap, hint, panic::Location, sync::atomic::Ordering};
 
@@ -100,20 +100,31 @@ impl BlockChecker {
             let verdict = history.check(access, &view, is_global);
             history.record(access, &view);
             if matches!(access, Access::CopyFrom | Access::CopyTo) {
-                history.rare().in_flight = Some((view.stamp, access));
+                history.start_copy(view.stamp, access);
             }
             verdict.map_err(|conflict| (access, conflict))
         });
     }
 
-    /// Ends a copy. If this thread has `waited` for it, the copy counts as its own access from now on.
-    pub(crate) fn land(&mut self, actor: Actor<'_>, span: Span, waited: bool) {
+    /// Ends a copy. One that the thread started itself counts as its own access from now on.
+    pub(crate) fn land(&mut self, actor: Actor<'_>, span: Span, engine: Engine) {
         self.visit(actor, span, |order, history, _| {
-            if let Some((stamp, access)) = history.rare().in_flight.take().filter(|_| waited) {
-                history.record(access, &order.view(actor.thread, stamp.location));
+            if let Some((start, access)) = history.end_copy() {
+                let mut view = order.view(actor.thread, start.location);
+                if let Engine::Loads { barrier } = engine {
+                    view.stamp =
+                        Stamp { time: view.stamp.time, maker: Maker::load(barrier), ..start };
+                }
+                history.record(access, &view);
             }
             Ok(())
         });
+    }
+
+    /// Orders the loads that have landed on a barrier before what this thread does next.
+    pub(crate) fn await_loads(&mut self, thread: u32, barrier: usize) {
+        let loads = self.order.past_of_loads(Maker::load(barrier));
+        self.order.learn(thread, &loads);
     }
 
     /// From now on the block's atomics may meet plain accesses.
@@ -134,9 +145,7 @@ impl BlockChecker {
             let mut view = order.view(thread, actor.location);
             let verdict = history.check(access, &view, is_global);
             if order.uses_slots {
-                // Whoever acquires a fence through this store has seen the store as well.
-                let fenced_at = order.fenced_at(thread).filter(|_| is_global && access.writes());
-                view.stamp.time = fenced_at.unwrap_or(view.stamp.time);
+                view.stamp.maker = Maker::Atomic;
                 history.record(access, &view);
             }
             let released = &mut history.rare().released;

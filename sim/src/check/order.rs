@@ -1,6 +1,6 @@
 //! Happens-before, as one block's threads know it.
 
-use super::clock::{Clock, Group, Time};
+use super::clock::{Clock, Group, Maker, Time};
 use crate::{Scope, rendezvous::lanes_in};
 use ironwarp_abi::WARP_SIZE;
 use std::{array, collections::BTreeMap, mem, panic::Location, sync::atomic::Ordering};
@@ -16,6 +16,7 @@ pub(super) struct Stamp {
     pub(super) time: Time,
     pub(super) lanes: u32,
     pub(super) warp: u8,
+    pub(super) maker: Maker,
 }
 
 impl Stamp {
@@ -54,7 +55,6 @@ struct Knowledge {
     seen: Scoped,
     /// What fences have released, which any later store passes on.
     fenced: Scoped,
-    fenced_at: Option<Time>,
 }
 
 impl Knowledge {
@@ -63,7 +63,6 @@ impl Knowledge {
         self.clock.join(&other.clock);
         self.seen.join(&other.seen);
         self.fenced.join(&other.fenced);
-        self.fenced_at = self.fenced_at.into_iter().chain(other.fenced_at).min();
     }
 }
 
@@ -111,7 +110,14 @@ impl Order {
     pub(super) fn view(&self, thread: u32, location: &'static Location<'static>) -> View<'_> {
         let (warp, lanes) = ((thread / WARP_SIZE) as u8, 1 << (thread % WARP_SIZE));
         View {
-            stamp: Stamp { location, block: self.block, time: self.now, lanes, warp },
+            stamp: Stamp {
+                location,
+                block: self.block,
+                time: self.now,
+                lanes,
+                warp,
+                maker: Maker::Thread,
+            },
             met: self.met,
             cluster_size: self.cluster_size,
             clock: &self.knowledge(thread).clock,
@@ -137,13 +143,23 @@ impl Order {
     }
 
     /// What some lanes have done so far.
-    fn past_of(&mut self, warp: u32, lanes: u32) -> Clock {
+    fn past_of(&mut self, maker: Maker, warp: u32, lanes: u32) -> Clock {
         if !self.uses_slots {
             return Clock::default();
         }
         let now = self.step();
         let times = array::from_fn(|lane| if lanes >> lane & 1 == 1 { now } else { LONG_AGO });
-        Clock::of(Group::warp(self.block, warp as u8), times)
+        Clock::of(Group::warp(self.block, warp as u8, maker), times)
+    }
+
+    /// What a thread has done so far.
+    fn past_of_thread(&mut self, maker: Maker, thread: u32) -> Clock {
+        self.past_of(maker, thread / WARP_SIZE, 1 << (thread % WARP_SIZE))
+    }
+
+    /// The loads that have landed on a barrier so far.
+    pub(super) fn past_of_loads(&mut self, maker: Maker) -> Clock {
+        self.past_of(maker, 0, u32::MAX)
     }
 
     /// `clock`, with what the block did before it last met, which its own threads need not be told.
@@ -156,7 +172,7 @@ impl Order {
 
     /// All that happens before this point in a thread.
     pub(super) fn publish(&mut self, thread: u32) -> Clock {
-        let mut clock = self.past_of(thread / WARP_SIZE, 1 << (thread % WARP_SIZE));
+        let mut clock = self.past_of_thread(Maker::Thread, thread);
         clock.join(&self.knowledge(thread).clock);
         self.for_others(clock)
     }
@@ -169,7 +185,8 @@ impl Order {
 
     pub(super) fn meet_warp(&mut self, warp: u32, lanes: u32) {
         let threads = || lanes_in(lanes).map(|lane| warp * WARP_SIZE + lane);
-        let mut all = Knowledge { clock: self.past_of(warp, lanes), ..Knowledge::default() };
+        let mut all =
+            Knowledge { clock: self.past_of(Maker::Thread, warp, lanes), ..Knowledge::default() };
         threads().for_each(|thread| all.join(self.knowledge(thread)));
         threads().for_each(|thread| self.knowledge_mut(thread).clone_from(&all));
     }
@@ -204,19 +221,13 @@ impl Order {
             }
         }
         if releases(order) {
-            let (now, past) = (self.now, self.publish(thread));
-            let Knowledge { fenced, fenced_at, .. } = self.knowledge_mut(thread);
+            let past = self.publish(thread);
+            let fenced = &mut self.knowledge_mut(thread).fenced;
             fenced.block.join(&past);
             if scope == Scope::Device {
                 fenced.device.join(&past);
-                *fenced_at = Some(now);
             }
         }
-    }
-
-    /// When the thread last released to the device by a fence.
-    pub(super) fn fenced_at(&self, thread: u32) -> Option<Time> {
-        self.knowledge(thread).fenced_at
     }
 
     pub(super) fn load(&mut self, thread: u32, released: &Released, order: Ordering) {
@@ -235,6 +246,13 @@ impl Order {
         if releases(order) {
             let clock = self.publish(thread);
             past.join(&Scoped { block: clock.clone(), device: clock });
+        } else if !past.block.is_empty() {
+            // Whoever acquires a fence through this store has seen the store as well.
+            let store = self.past_of_thread(Maker::Atomic, thread);
+            past.block.join(&store);
+            if !past.device.is_empty() {
+                past.device.join(&store);
+            }
         }
         if !past.block.is_empty() {
             released.within.entry(self.block).or_default().join(&past.block);
@@ -268,7 +286,7 @@ impl View<'_> {
         if earlier.block == self.stamp.block {
             if earlier.time <= self.met {
                 return 0;
-            } else if earlier.warp == self.stamp.warp {
+            } else if earlier.warp == self.stamp.warp && !earlier.maker.is_load() {
                 lanes &= !self.stamp.lanes;
             }
         } else if earlier.time == LONG_AGO {
@@ -284,8 +302,12 @@ impl View<'_> {
         if knows(Group::block(earlier.block), 0) {
             return 0;
         }
-        let warp = Group::warp(earlier.block, earlier.warp);
-        lanes_in(lanes).filter(|&lane| !knows(warp, lane)).map(|lane| 1 << lane).sum()
+        let knows_as = |maker, lane| knows(Group::warp(earlier.block, earlier.warp, maker), lane);
+        let is_known = |lane| {
+            knows_as(earlier.maker, lane)
+                || earlier.maker == Maker::Atomic && knows_as(Maker::Thread, lane)
+        };
+        lanes_in(lanes).filter(|&lane| !is_known(lane)).map(|lane| 1 << lane).sum()
     }
 
     #[inline(always)]

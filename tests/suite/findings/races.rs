@@ -19,7 +19,8 @@ cases! { Race:
     count_across_blocks[4, 1], smooth_in_place[4, 32], sync_only_the_block[2, 32],
     total_without_a_fence[4, 1], fence_only_the_block[4, 1], publish_without_release[2, 1],
     consume_without_acquire[2, 1], write_after_publishing[2, 1], unlock_relaxed[4, 1],
-    hold_different_locks[2, 1], overwrite_what_many_read[8, 32],
+    hold_different_locks[2, 1], overwrite_what_many_read[8, 32], read_a_count_after_a_fence[1, 64],
+    reset_a_flag_early[2, 1],
 }
 
 #[kernel]
@@ -352,5 +353,31 @@ fn overwrite_what_many_read(fixed: bool, data: &[Slot<u32>], _: &[AtomicU32]) {
     }
     if thread::index() == 255 {
         data[0].set(1); // ←
+    }
+}
+
+#[kernel]
+fn read_a_count_after_a_fence(fixed: bool, data: &[Slot<u32>], _: &[AtomicU32]) {
+    thread::fence_device();
+    thread::sync_threads();
+    if is_first() {
+        data[0].atomic().fetch_add(1, Relaxed); // ←
+    }
+    if fixed {
+        thread::sync_threads();
+    }
+    if me() == 32 {
+        data[1].set(data[0].get()); // ←
+    }
+}
+
+#[kernel]
+fn reset_a_flag_early(fixed: bool, data: &[Slot<u32>], _: &[AtomicU32]) {
+    data[1 + thread::index()].set(1);
+    thread::fence_device();
+    let finished = data[0].atomic().fetch_add(1, Relaxed); // ←
+    if finished == 1 {
+        _ = fixed.then(thread::fence_device);
+        data[0].set(0); // ←
     }
 }

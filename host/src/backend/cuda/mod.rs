@@ -201,8 +201,8 @@ impl Backend for Cuda {
 /// The event must be live.
 #[cfg(feature = "arrow")]
 pub(crate) unsafe fn await_event(backend: &dyn Backend, event: *mut c_void) -> Result<()> {
-    // SAFETY: the caller's promise, and only a GPU has a context.
     backend.with_context(&mut || {
+        // SAFETY: the caller's promise, and only a GPU has a context.
         driver::check("wait for an event", unsafe { sys::cuEventSynchronize(event.cast()) })
     })
 }

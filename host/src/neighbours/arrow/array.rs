@@ -6,9 +6,9 @@ use crate::{
     neighbours::untyped::{Bytes, malformed},
 };
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray, make_array};
-use arrow_buffer::{BooleanBufferBuilder, MutableBuffer};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, MutableBuffer};
 use arrow_data::{ArrayData, BufferSpec, DataTypeLayout};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, UnionMode};
 use ironwarp_device::Element;
 use std::{fmt, iter, sync::Arc};
 
@@ -37,17 +37,18 @@ pub(super) fn layout(data_type: &DataType) -> Result<DataTypeLayout> {
     }
 }
 
+pub(super) fn has_offsets(data_type: &DataType) -> bool {
+    use DataType::*;
+    matches!(data_type, Binary | LargeBinary | Utf8 | LargeUtf8 | List(_) | LargeList(_) | Map(..))
+}
+
 /// The bytes that a buffer needs for `end` elements, or `None` if that depends on their values.
 pub(super) fn needed_bytes(data_type: &DataType, spec: &BufferSpec, end: usize) -> Option<usize> {
-    use DataType::*;
-    let has_offsets = matches!(
-        data_type,
-        Binary | LargeBinary | Utf8 | LargeUtf8 | List(_) | LargeList(_) | Map(..)
-    );
     match *spec {
-        BufferSpec::FixedWidth { byte_width, .. } => {
-            Some(end.saturating_add((has_offsets && end != 0).into()).saturating_mul(byte_width))
-        }
+        BufferSpec::FixedWidth { byte_width, .. } => Some(
+            end.saturating_add((has_offsets(data_type) && end != 0).into())
+                .saturating_mul(byte_width),
+        ),
         BufferSpec::BitMap => Some(end.div_ceil(8)),
         BufferSpec::VariableWidth => None,
         BufferSpec::AlwaysNull => Some(0),
@@ -224,14 +225,26 @@ impl DeviceArray {
         &self.children
     }
 
-    /// Fails if a buffer is too short for the elements, as far as that can be told without reading it.
+    /// It reads the validity, if there is one.
+    pub(super) fn has_nulls(&self) -> Result<bool> {
+        let nulls =
+            |bits| BooleanBuffer::new(bits, self.offset, self.len).count_set_bits() < self.len;
+        Ok(self.validity.as_ref().map(download).transpose()?.is_some_and(nulls))
+    }
+
+    /// Fails if a buffer or a child is too short for the elements, as far as that can be told without reading it.
     pub(super) fn checked(self) -> Result<Self> {
         let (end, specs) = (self.offset.saturating_add(self.len), layout(&self.data_type)?.buffers);
         let mut buffers =
             iter::zip(&self.buffers, &specs).chain(self.validity.iter().zip([&BufferSpec::BitMap]));
         let fits = buffers
             .all(|(it, spec)| Some(it.span().bytes) >= needed_bytes(&self.data_type, spec, end));
-        if fits {
+        let child_len = match self.data_type {
+            DataType::Struct(_) | DataType::Union(_, UnionMode::Sparse) => end,
+            DataType::FixedSizeList(_, size) => end.saturating_mul(size as usize),
+            _ => 0,
+        };
+        if fits && self.children.iter().all(|it| it.len >= child_len) {
             Ok(self)
         } else {
             Err(malformed(format!("a buffer is too short for its array of {}", self.data_type)))

@@ -2,7 +2,7 @@
 
 use super::{
     DeviceArray, DeviceBatch,
-    array::{layout, needed_bytes, upload},
+    array::{has_offsets, layout, needed_bytes, upload},
     child_fields,
 };
 use crate::{
@@ -101,6 +101,10 @@ unsafe extern "C" fn release(array: *mut RawArray) {
 
 fn export(array: &DeviceArray) -> Result<RawArray> {
     let (layout, mut memory) = (layout(&array.data_type)?, array.buffers.clone());
+    if has_offsets(&array.data_type) && memory[0].span().bytes == 0 {
+        // Even an array with no elements has one offset.
+        memory[0] = upload(&[0_i64])?;
+    }
     if layout.variadic {
         memory.push(upload(&Vec::from_iter(memory[1..].iter().map(|it| it.span().bytes as i64)))?);
     }
@@ -109,6 +113,7 @@ fn export(array: &DeviceArray) -> Result<RawArray> {
         layout.can_contain_null_mask.then(|| array.validity.as_ref().map_or(ptr::null(), address));
     let buffers = validity.into_iter().chain(memory.iter().map(address)).collect();
     memory.extend(array.validity.clone());
+    memory.iter().try_for_each(|it| it.span().allocation.hand_out())?;
     let mut children = array.children.iter().map(export).collect::<Result<Vec<_>>>()?;
     let mut child_pointers = Vec::from_iter(children.iter_mut().map(ptr::from_mut));
     let dictionary = child_pointers.pop_if(|_| matches!(array.data_type, DataType::Dictionary(..)));
@@ -140,8 +145,8 @@ struct Import {
 ///
 /// `start` must have `count` items, if that is positive.
 unsafe fn items<'a, T>(start: *const T, count: i64) -> &'a [T] {
-    // SAFETY: the caller's promise.
     if count > 0 && !start.is_null() {
+        // SAFETY: the caller's promise.
         unsafe { slice::from_raw_parts(start, count as usize) }
     } else {
         &[]
@@ -194,6 +199,9 @@ impl Import {
             DataType::Dictionary(_, values) => (slice::from_ref(&raw.dictionary), vec![&**values]),
             _ => (children, child_fields(data_type).into_iter().map(Field::data_type).collect()),
         };
+        if children.len() != types.len() {
+            return Err(mismatch());
+        }
         // SAFETY: the caller's promise.
         let child = |(child, data_type): (&*mut RawArray, _)| unsafe {
             self.array(child.as_ref().ok_or_else(mismatch)?, data_type)
@@ -206,9 +214,7 @@ impl Import {
             null_count: raw.null_count.try_into().ok(),
             validity: validity.map(|&it| self.adopt(it, (offset + len).div_ceil(8))).transpose()?,
             buffers,
-            children: (children.len() == types.len())
-                .then(|| children.iter().zip(types).map(child).collect())
-                .unwrap_or_else(|| Err(mismatch()))?,
+            children: children.iter().zip(types).map(child).collect::<Result<_>>()?,
             gpu: self.gpu,
         })
     }
@@ -322,8 +328,10 @@ impl DeviceBatch {
     ///
     /// As for that.
     pub unsafe fn import(array: &mut ArrowDeviceArray, schema: &SchemaRef) -> Result<Self> {
-        let finish = |DeviceArray { len, offset, validity, children, .. }| {
-            if validity.is_some() || children.iter().any(|it| it.len < offset + len) {
+        let finish = |whole: DeviceArray| {
+            let (has_nulls, DeviceArray { len, offset, children, .. }) =
+                (whole.has_nulls()?, whole);
+            if has_nulls || children.iter().any(|it| it.len < offset + len) {
                 return Err(malformed("a batch has rows that are null, or that a column lacks"));
             }
             let rows = |it: DeviceArray| {

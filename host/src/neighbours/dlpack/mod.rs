@@ -179,7 +179,8 @@ impl<T: Scalar, const RANK: usize> Shaped<'_, T, RANK> {
     fn export<M: Managed>(&self, mode: Mode) -> Result<NonNull<M>> {
         graph::forbid("export a tensor")?;
         let (span, gpu) = (self.elements.span(), self.elements.gpu());
-        span.allocation.check_use(gpu, mode).and_then(|()| span.settle(mode))?;
+        span.allocation.check_use(gpu, mode)?;
+        span.allocation.hand_out().and_then(|()| span.settle(mode))?;
         let (shape, strides) =
             (Vec::from(self.shape().map(|extent| extent as i64)), row_major(&self.shape()));
         let description = Description {
