@@ -67,13 +67,16 @@ pub fn lanes_with(byte: u32) -> u32 {
     let mut lanes = u32::MAX;
     for bit in 0..u8::BITS {
         hint::unroll_fully();
+        // ptxas gives up with "register allocation failed" if it unpacks seven bits of one byte into
+        // predicates, and needs one more. So the upper half is tested in the next byte.
+        let shift = bit & 4;
         let alike: u32;
         // SAFETY: it only votes. Written in Rust, it takes twice the instructions.
         unsafe {
             ptx!(
                 "{{ .reg .pred set; and.b32 {0}, {1}, {2}; setp.ne.u32 set, {0}, 0;",
                 "vote.sync.ballot.b32 {0}, set, -1; @!set not.b32 {0}, {0}; }}",
-                out alike, in byte, in 1_u32.wrapping_shl(bit),
+                out alike, in byte.wrapping_shl(shift), in 1_u32.wrapping_shl(bit).wrapping_shl(shift),
             );
         }
         lanes &= alike;
