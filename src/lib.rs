@@ -150,3 +150,15 @@ pub mod __private {
     };
     pub use ironwarp_host::expansion::*;
 }
+
+/// The pages whose examples are whole programs.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/algorithms.md")]
+    struct Algorithms;
+    #[cfg(all(feature = "arrow", feature = "nccl", feature = "ndarray"))]
+    #[doc = include_str!("../docs/neighbours.md")]
+    struct Neighbours;
+}

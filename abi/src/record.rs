@@ -32,6 +32,8 @@ pub struct Record {
     pub runtime: fn(),
     /// When the simulator looks for races in it.
     pub checks: Checks,
+    /// Whether its launches may print advice.
+    pub warns: bool,
 }
 
 /// When the simulator checks a kernel.

@@ -8,7 +8,7 @@ use std::{env, error::Error, ffi::c_void, fs, process::Command, ptr};
 ironwarp::enable!();
 
 const LEN: usize = 1 << 26;
-const RUNS: usize = 41;
+const RUNS: usize = 201;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 type Words = DeviceBuffer<u32>;

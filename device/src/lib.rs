@@ -48,7 +48,9 @@ pub use strided::{Strided, StridedMut};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an element of a GPU buffer",
     note = "an element is valid for any bits: derive `bytemuck::AnyBitPattern` for a struct, \
-            and use an integer for a `bool`, a `char` or an enum"
+            and use an integer for a `bool`, a `char` or an enum",
+    note = "write `#[derive(Clone, Copy, ironwarp::bytemuck::AnyBitPattern)]`, \
+            then `#[bytemuck(crate = \"ironwarp::bytemuck\")]`"
 )]
 pub trait Element: bytemuck::AnyBitPattern + Send + Sync {}
 

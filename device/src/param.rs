@@ -15,7 +15,8 @@ use std::{marker::PhantomData, slice};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel by value",
     note = "a value must be `Copy + Send + Sync + 'static`; pass a buffer as `&[T]` or `Out<T>`, \
-            and write those types out rather than through an alias"
+            and write those types out rather than through an alias",
+    note = "a closure may capture an array, but not a `Vec` or a buffer; to read one of those, write a kernel"
 )]
 pub trait Plain: Copy + Send + Sync + 'static {}
 

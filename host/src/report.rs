@@ -124,7 +124,8 @@ impl KernelReport {
             Some(format!("{:.0}% at {threads}", self.occupancy(threads, 0).ok()? * 100.0))
         };
         let shares: Vec<_> = [32, 128, 256, 512, 1024].into_iter().filter_map(at).collect();
-        write!(f, "\n  occupancy by block size: {}", shares.join(", "))
+        let bound = if self.machine_code.is_some() { "" } else { ", at most" };
+        write!(f, "\n  occupancy by block size{bound}: {}", shares.join(", "))
     }
 }
 

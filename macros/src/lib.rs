@@ -25,6 +25,8 @@ use syn::parse_macro_input;
 /// | `fast_math = true` | Approximates `f32` division, roots, exponentials, logarithms and trigonometry. |
 /// | `targets = [sm_80, sm_90a]` | Builds it for each of these, rather than for the oldest GPU that can run it. |
 /// | `cluster = N` | Runs each `N` blocks along `x` together, from 1 to 8. It needs sm_90. |
+/// | `check = false` | Turns the simulator's checks off for it. |
+/// | `warnings = false` | Hides the advice on its launches. |
 /// | `cache = false` | Keeps its machine code out of the cache on disk. |
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {

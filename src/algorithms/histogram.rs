@@ -2,7 +2,7 @@
 
 use super::{
     Plain, THREADS,
-    rows::{RUN, Rows, each_row, registers},
+    rows::{REGISTERS, RUN, Rows, each_row},
 };
 use crate::{Result, View, hint, prelude::*};
 
@@ -34,7 +34,7 @@ impl<T, B: Into<Option<usize>>, F: Fn(T) -> B + Plain> Binning<T> for ByClosure<
     }
 }
 
-#[kernel(max_threads = THREADS, max_registers = registers::<T>())]
+#[kernel(max_threads = THREADS, max_registers = REGISTERS, warnings = false)]
 fn count<T: Element, B: Binning<T>>(binning: B, x: &[T], totals: &[AtomicU64]) {
     let (bins, room) = (B::BINS.unwrap_or(totals.len() / B::LAYERS), shared!([u32]));
     let is_shared = bins * B::LAYERS <= MAX_SHARED_BINS;
@@ -46,6 +46,7 @@ fn count<T: Element, B: Binning<T>>(binning: B, x: &[T], totals: &[AtomicU64]) {
         for layer in 0..B::LAYERS {
             hint::unroll_fully();
             match binning.bin(value, layer) {
+                Some(bin) if bin >= bins => panic!("a histogram of {bins} bins has no bin {bin}"),
                 Some(bin) if is_shared => {
                     _ = counts[layer * bins..][..bins][bin].atomic().fetch_add(1, Ordering::Relaxed)
                 }

@@ -174,12 +174,3 @@ macro_rules! writable {
 
 readable!(DeviceBuffer<T>, View<'_, T>, ViewMut<'_, T>, IpcMapping<T>);
 writable!(DeviceBuffer<T>, ViewMut<'_, T>, IpcMapping<T>);
-const fn tune(v: Option<&str>, d: usize) -> usize {
-    match v {
-        Some(v) => match usize::from_str_radix(v, 10) {
-            Ok(v) => v,
-            _ => d,
-        },
-        None => d,
-    }
-}

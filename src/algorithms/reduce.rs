@@ -7,9 +7,11 @@ use super::{
 use crate::{Result, View, prelude::*, warp::Lanes};
 use ironwarp_device::collective::scan_lanes;
 
-#[kernel(max_threads = THREADS)]
+#[kernel(max_threads = THREADS, warnings = false)]
 fn reduce_tiles<T, F: Fn(T, T) -> T>(identity: T, combine: F, x: &[T], totals: &[Slot<T>]) {
-    let (tile, in_warps) = (thread::block_idx().x as usize, shared!([T; WARPS]));
+    // From the end, as what was written last is likeliest to be in the cache.
+    let tile = (thread::grid_dim().x - 1 - thread::block_idx().x) as usize;
+    let in_warps = shared!([T; WARPS]);
     let (runs, mut total) = (Rows::of_tile(tile).load(x, identity), identity);
     let is_last = warp::lane() as usize == LANES - 1;
     each_row::<T>(|row| {

@@ -8,8 +8,7 @@ use std::{array, marker::PhantomData};
 pub(super) const RUN: usize = 4;
 
 /// Only the first [`Rows::COUNT`] are used, as a type cannot depend on another's size.
-pub(super) const MAX_ROWS: usize = super::tune(option_env!("T_ROWS"), 8);
-const TUNE_REGS: usize = super::tune(option_env!("T_REGS"), 64);
+pub(super) const MAX_ROWS: usize = 16;
 
 pub(super) type Runs<T> = [[T; RUN]; MAX_ROWS];
 
@@ -38,11 +37,8 @@ macro_rules! aligned {
     }};
 }
 
-/// The registers for a thread that holds such elements. Left alone, the assembler takes so many that few
-/// blocks fit.
-pub(super) const fn registers<T>() -> usize {
-    if size_of::<T>() <= 8 { TUNE_REGS } else { 128 }
-}
+/// For a thread that holds its rows. Left alone, the assembler takes so many that only one block fits.
+pub(super) const REGISTERS: usize = 128;
 
 /// Where one warp's rows are.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use super::{
     LANES, Plain, THREADS, WARPS,
     chain::{self, Covers},
-    rows::{RUN, Rows, each_row, registers},
+    rows::{REGISTERS, RUN, Rows, each_row},
 };
 use crate::{Result, View, hint, prelude::*, warp::Lanes};
 use bytemuck::{Zeroable, bytes_of, bytes_of_mut};
@@ -77,7 +77,7 @@ impl<T: Element> Posts<'_, T> {
     }
 }
 
-#[kernel(max_threads = THREADS, max_registers = registers::<T>())]
+#[kernel(max_threads = THREADS, max_registers = REGISTERS, warnings = false)]
 fn scan_tiles<T, F: Fn(T, T) -> T, const IS_INCLUSIVE: bool>(
     identity: T,
     combine: F,

@@ -14,11 +14,11 @@ use std::array;
 const DIGITS: usize = THREADS;
 
 /// The most elements that a thread holds, and the most bytes.
-const MAX_ITEMS: usize = super::tune(option_env!("T_ITEMS"), 24);
+const MAX_ITEMS: usize = 28;
 const ITEM_BYTES: usize = 4 * MAX_ITEMS;
 
 /// The posts that a thread reads at once, as each takes long to arrive.
-const WINDOW: usize = super::tune(option_env!("T_WINDOW"), 4);
+const WINDOW: usize = 2;
 
 /// A post has its count below this bit. Above are its pass and what it covers, so that the next pass can reuse it.
 const COUNT_BITS: u32 = 48;
@@ -81,7 +81,7 @@ impl Posts<'_> {
 }
 
 /// Orders the elements by one byte of their keys, which `totals` has counted.
-#[kernel(max_threads = THREADS, max_registers = super::tune(option_env!("T_SREGS"), 64))]
+#[kernel(max_threads = THREADS, max_registers = 64, warnings = false)]
 fn sort_pass<T: Element, K: SortKey, F: Fn(T) -> K>(
     key: F,
     pass: u32,

@@ -24,7 +24,7 @@ tests![
 ];
 
 /// Around the sizes of a warp's share and of a tile.
-const LENGTHS: [usize; 9] = [0, 1, 5, 1023, 4096, 6145, 8192, 8193, 20_001];
+const LENGTHS: [usize; 9] = [0, 1, 5, 1023, 4096, 7169, 16_384, 16_385, 35_001];
 
 fn words(len: usize) -> Vec<u32> {
     series(len as u64).take(len).map(|it| it as u32).collect()
@@ -117,7 +117,7 @@ fn many(on_simulator: usize) -> Result<usize> {
 }
 
 fn a_scan_looks_back_past_many_tiles() -> Result<()> {
-    check_folds(&maps(many(300_000)?), UNCHANGED, compose)
+    check_folds(&maps(many(600_000)?), UNCHANGED, compose)
 }
 
 fn a_filter_keeps_the_order() -> Result<()> {
@@ -155,7 +155,7 @@ fn check_sort<T: Element + SortKey + Debug, K: Ord>(
 }
 
 fn numbers_sort() -> Result<()> {
-    for len in [0, 2, 6145, 6146, many(14_000)?] {
+    for len in [0, 2, 7169, 7170, many(15_000)?] {
         check_sort(words(len), |&it| it)?;
     }
     check_sort(table(7000, |i| u32::MAX - u32::from(i % 3 == 0)), |&it| it)?;
@@ -203,7 +203,7 @@ fn a_panic_is_an_error_and_loses_nothing() -> Result<()> {
         assert!(value != 7000, "not that one");
         value
     }
-    let values = table(many(20_000)?, |i| i as u32 ^ 1);
+    let values = table(many(40_000)?, |i| i as u32 ^ 1);
     let mut x = DeviceBuffer::from_slice(&values)?;
     let outcomes = [
         x.inclusive_scan(0, |a, b| picky(a).max(picky(b)) | 1)?.get(0).map(drop),
@@ -214,7 +214,7 @@ fn a_panic_is_an_error_and_loses_nothing() -> Result<()> {
     assert!(x.to_vec()? == values);
     assert_fails(
         x.histogram(10, |it| it.min(10) as usize)?.to_vec(),
-        "the len is 10 but the index is 10",
+        "a histogram of 10 bins has no bin 10",
     );
     Ok(())
 }

@@ -97,6 +97,9 @@ fn launch_slowly() -> Result<()> {
         launch!(fill[1000, 32](1_u16, &mut [0; 10]))?;
         launch!(fill[2, 32](1_u8, &mut small))?;
     }
+    // The algorithms have `warnings = false`, as a user cannot choose their grids.
+    large.filter(|it| it > 0)?.inclusive_scan(0, u32::max)?.reduce(0, u32::max)?;
+    large.sort()?;
     (0..9).try_for_each(|_| launch!(wave[1, 128](&mut [0.0; 128])))
 }
 

@@ -28,7 +28,10 @@ impl GridBarrier<'_> {
         // Any thread may have ended, so the one whose store comes last speaks for the block.
         // SAFETY: it is dropped here, and the closure belongs to this use alone.
         let speaker = unsafe { shared::fixed::<Slot<u32>, _>(|| ()) };
-        speaker.set(thread::number_in_block());
+        if gpu::active_mask().trailing_zeros() == gpu::lane() {
+            // Plain stores would do, but compute-sanitizer would report them in every user's kernel.
+            speaker.atomic().swap(thread::number_in_block(), Relaxed);
+        }
         let threads = gpu::barrier_count(true);
         let has_failed = speaker.get() == thread::number_in_block() && !self.wait(threads);
         if gpu::barrier_or(has_failed) {

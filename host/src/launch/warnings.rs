@@ -18,14 +18,12 @@ pub(crate) struct Warnings {
 }
 
 impl Warnings {
-    pub(crate) fn new(limits: &DeviceLimits) -> Self {
-        let least_blocks = if is_enabled() { limits.multiprocessors } else { 0 };
-        Self { least_blocks: least_blocks.into(), staged_launches: AtomicU32::new(0) }
+    pub(crate) fn new(limits: &DeviceLimits, are_wanted: bool) -> Self {
+        let is_on = are_wanted && settings::get().is_ok_and(|settings| settings.warns);
+        let (blocks, launches) =
+            if is_on { (limits.multiprocessors, 0) } else { (0, STAGED_LAUNCHES) };
+        Self { least_blocks: blocks.into(), staged_launches: launches.into() }
     }
-}
-
-fn is_enabled() -> bool {
-    settings::get().is_ok_and(|settings| settings.warns)
 }
 
 fn warn(function: &Function, advice: fmt::Arguments<'_>) {
@@ -65,7 +63,7 @@ pub(super) fn check_grid(
 pub(super) fn count_staging(function: &Function, Param { name, .. }: &Param) {
     let launches =
         function.warnings.staged_launches.update(Relaxed, Relaxed, |it| it.saturating_add(1));
-    if launches == STAGED_LAUNCHES - 1 && is_enabled() {
+    if launches == STAGED_LAUNCHES - 1 {
         let advice = format!("keep `{name}` in a `DeviceBuffer`");
         warn(
             function,

@@ -170,7 +170,8 @@ impl Kernel {
 
     fn record(&self, generics: &Generics, Origin(origin): Origin) -> TokenStream {
         let name = &self.function.sig.ident;
-        let (label, options, checks) = (name.to_string(), &self.options, self.options.checks());
+        let (label, options, diagnostics) =
+            (name.to_string(), &self.options, self.options.diagnostics());
         let kinds: Vec<_> = self.params.iter().map(Param::kind).collect();
         let names = self.params.iter().map(Param::name);
         let indices = 0..kinds.len();
@@ -190,7 +191,7 @@ impl Kernel {
                 options: #options,
                 origin: ::ironwarp::__private::abi::Origin(#origin),
                 runtime: ::ironwarp::__private::runtime_anchor,
-                checks: #checks,
+                #diagnostics
             }
         };
         // A static is compiled here, launched or not. A constant is, in each crate that uses it.

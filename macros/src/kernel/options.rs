@@ -30,6 +30,7 @@ pub(super) struct Options {
     targets: Option<Targets>,
     cache: Option<Expr>,
     check: Option<Expr>,
+    warnings: Option<Expr>,
 }
 
 impl Options {
@@ -51,10 +52,11 @@ impl Options {
                 }
                 "cache" => &mut options.cache,
                 "check" => &mut options.check,
+                "warnings" => &mut options.warnings,
                 _ => {
                     return Err(meta.error(
                         "expected `max_threads`, `max_registers`, `stack_bytes`, `fma`, `fast_math`, \
-                         `targets`, `cluster`, `cache` or `check`",
+                         `targets`, `cluster`, `cache`, `check` or `warnings`",
                     ));
                 }
             };
@@ -64,11 +66,13 @@ impl Options {
         Ok(options)
     }
 
-    /// The record's `checks`.
-    pub(super) fn checks(&self) -> TokenStream {
+    /// The record's fields that do not affect the kernel's code.
+    pub(super) fn diagnostics(&self) -> TokenStream {
         let option = self.check.as_ref().map_or(quote!(None), |check| quote!(Some(#check)));
+        let warns = self.warnings.as_ref().map_or(quote!(true), Expr::to_token_stream);
         quote! {
-            ::ironwarp::__private::abi::Checks::new(::core::option::Option::#option, ::core::cfg!(debug_assertions))
+            checks: ::ironwarp::__private::abi::Checks::new(::core::option::Option::#option, ::core::cfg!(debug_assertions)),
+            warns: #warns,
         }
     }
 }

@@ -89,7 +89,7 @@ impl CudaEntry {
         })
     }
 
-    pub(super) fn into_function(self, needs: Resources) -> Function {
+    pub(super) fn into_function(self, needs: Resources, warns: bool) -> Function {
         let other = self.snug().unwrap_or(&self);
         Function {
             name: self.name,
@@ -97,7 +97,7 @@ impl CudaEntry {
             max_shared_bytes: self.max_shared_bytes.min(other.max_shared_bytes),
             cluster: 1,
             needs,
-            warnings: Warnings::new(&self.device.properties.limits),
+            warnings: Warnings::new(&self.device.properties.limits, warns),
             entry: Box::new(self),
         }
     }

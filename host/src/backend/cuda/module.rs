@@ -66,7 +66,7 @@ impl CudaModule {
             let symbol = CString::new(snug_symbol(image.symbol).concat()).unwrap_or_default();
             form(self.find(&symbol)?, None).map(Box::new)
         });
-        let function = form(entry, snug.transpose()?)?.into_function(image.resources);
+        let function = form(entry, snug.transpose()?)?.into_function(image.resources, record.warns);
         mem::forget(self);
         Ok(Function { cluster: record.options.cluster.max(1), ..function })
     }
@@ -128,6 +128,6 @@ impl LoadedModule for CudaModule {
             found => found?,
         };
         let entry = CudaEntry::new(self.device, entry, name.to_owned().leak(), None)?;
-        Ok(Some(entry.into_function(Resources::default())))
+        Ok(Some(entry.into_function(Resources::default(), true)))
     }
 }

@@ -41,7 +41,7 @@ pub(super) fn load(kernel: Kernel) -> Result<Function> {
         cluster: record.options.cluster.max(1),
         max_shared_bytes: LIMITS.shared_bytes - static_shared_bytes,
         needs: Resources { prints: false, uses_heap: heap.is_some(), ..resources },
-        warnings: Warnings::new(&LIMITS),
+        warnings: Warnings::new(&LIMITS, record.warns),
         entry: Box::new(HostEntry { kernel, max_block_threads, static_shared_bytes }),
     })
 }
