@@ -8,9 +8,10 @@ use crate::{Access, Geometry, Param};
 /// What a snug launch's threads, and each buffer's elements and extents, are at most.
 pub const MAX_SNUG: u64 = i32::MAX as u64;
 
-/// The name of the entry for snug launches, in parts. Profilers show it as the kernel's path and `::snug`.
+/// The name of the entry for snug launches, in parts. It demangles as `app::saxpy<snug>`, since profilers
+/// show and filter by the last part of a path.
 pub fn snug_symbol(general: &str) -> [&str; 2] {
-    [general.strip_suffix('E').unwrap_or(general), "4snugE"]
+    [general.strip_suffix('E').unwrap_or(general), "I4snugEE"]
 }
 
 impl Param {

@@ -55,7 +55,7 @@ fn a_report_gives_the_code_and_what_it_needs() -> Result<()> {
     let plain = fill::<u32>::report()?;
     assert_eq!((plain.maths_library, plain.shared_bytes), (None, 0));
     assert_eq!(plain.snug.is_some(), !cfg!(debug_assertions));
-    assert!(plain.snug.is_none_or(|it| it.ptx.contains(".entry _ZN5suite6common4fill4snugE(")));
+    assert!(plain.snug.is_none_or(|it| it.ptx.contains(".entry _ZN5suite6common4fillI4snugEE(")));
     Ok(())
 }
 
