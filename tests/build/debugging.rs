@@ -1,7 +1,7 @@
 //! The guide to finding a race, and the ways to look inside a kernel.
 
 use crate::fixtures::{Fixtures, stderr, stdout};
-use std::{fs, process::Command};
+use std::{fs, path::Path, process::Command};
 
 const GUIDE: &str = include_str!("../../docs/races.md");
 const SIMULATED: &[(&str, &str)] = &[("IRONWARP_BACKEND", "sim")];
@@ -91,10 +91,11 @@ fn a_build_can_keep_source_lines_and_dump_its_stages() {
     );
     assert!(output.contains("define ptx_kernel") && output.contains("fdiv"), "{output}");
 
-    let only_child = |folder| {
-        fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).find(|it| it.is_dir()).unwrap()
+    let child = |folder: &Path, name: &str| {
+        let mut paths = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
+        paths.find(|it| it.is_dir() && it.to_str().unwrap().contains(name)).unwrap()
     };
-    let kernel = only_child(only_child(dump.path().to_owned()));
+    let kernel = child(&child(dump.path(), "/race"), "");
     let times = fs::read_to_string(kernel.join("times.txt")).unwrap();
     let stages = Vec::from_iter(times.lines().map(|line| line.split_once(" ms  ").unwrap().1));
     assert!(stages.len() == 6 && stages.iter().all(|it| kernel.join(it).is_file()), "{times}");
