@@ -43,38 +43,41 @@ impl Threads {
 /// One argument, ready to be given to each thread.
 pub struct Argument<K: Kind> {
     raw: RawArgument,
-    /// Its data, if that [is copied](Self::is_copied).
+    /// Its data, if that [is copied](is_copied).
     copy: MaybeUninit<K::Data>,
 }
 
-impl<K: Kind> Argument<K> {
-    #[inline(always)]
-    fn is_copied() -> bool {
-        !on_gpu() && size_of::<K::Data>() <= size_of::<[usize; 4]>()
-    }
+#[inline(always)]
+fn is_copied<K: Kind>() -> bool {
+    !on_gpu() && size_of::<K::Data>() <= size_of::<[usize; 4]>()
+}
 
-    /// # Safety
-    ///
-    /// Argument number `index` must be of kind `K`.
-    #[inline(always)]
-    pub unsafe fn new(arguments: *const RawArgument, index: usize) -> Self {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let raw = arguments.add(index).read();
-            let data = raw.data.cast::<MaybeUninit<K::Data>>();
-            Self { raw, copy: if Self::is_copied() { data.read() } else { MaybeUninit::uninit() } }
-        }
-    }
+// These are not methods, as rustc would report a bad parameter type once more, as a missing method.
 
-    /// Builds the parameter for one thread.
-    ///
-    /// # Safety
-    ///
-    /// See [`Kind::assemble`].
-    #[inline(always)]
-    pub unsafe fn unpack<'a>(&self, scope: &'a ()) -> K::InKernel<'a> {
-        let data = if Self::is_copied() { self.copy.as_ptr() } else { self.raw.data.cast() };
-        // SAFETY: the caller's promise.
-        unsafe { K::assemble(scope, self.raw.address, data) }
+/// Reads argument number `index`.
+///
+/// # Safety
+///
+/// It must be of kind `K`.
+#[inline(always)]
+pub unsafe fn argument<K: Kind>(arguments: *const RawArgument, index: usize) -> Argument<K> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let raw = arguments.add(index).read();
+        let data = raw.data.cast::<MaybeUninit<K::Data>>();
+        Argument { raw, copy: if is_copied::<K>() { data.read() } else { MaybeUninit::uninit() } }
     }
+}
+
+/// Builds the parameter for one thread.
+///
+/// # Safety
+///
+/// See [`Kind::assemble`].
+#[inline(always)]
+pub unsafe fn unpack<'a, K: Kind>(argument: &Argument<K>, scope: &'a ()) -> K::InKernel<'a> {
+    let Argument { raw, copy } = argument;
+    let data = if is_copied::<K>() { copy.as_ptr() } else { raw.data.cast() };
+    // SAFETY: the caller's promise.
+    unsafe { K::assemble(scope, raw.address, data) }
 }

@@ -206,7 +206,7 @@ impl Kernel {
             unsafe fn __ironwarp_entry(arguments: *const ::ironwarp::__private::abi::RawArgument) {
                 use ::ironwarp::__private::entry as __entry;
                 // SAFETY: `launch` passes one argument of the right kind for each parameter.
-                #(let #locals = unsafe { __entry::Argument::<#kinds>::new(arguments, #indices) };)*
+                #(let #locals = unsafe { __entry::argument::<#kinds>(arguments, #indices) };)*
                 let mut threads = __entry::Threads::first();
                 loop {
                     let scope = ();
@@ -214,7 +214,7 @@ impl Kernel {
                     // SAFETY: as above, and each thread is given each of them once.
                     #[allow(unused_unsafe)]
                     unsafe {
-                        Self::__ironwarp_body(#(#locals.unpack(&scope)),*);
+                        Self::__ironwarp_body(#(__entry::unpack(&#locals, &scope)),*);
                     }
                     if !threads.advance() {
                         break;
