@@ -15,6 +15,7 @@ tests![
     every_kernel_assembles: Ptxas,
     jump_threading_does_not_copy_a_barrier,
     strength_reduction_keeps_sign_flips,
+    borrows_may_overlap_from_turn_to_turn: Gpu,
     the_least_integer_wraps,
     sorting_matches_the_cpu,
     no_function_calls_itself_directly,
@@ -92,6 +93,35 @@ fn strength_reduction_keeps_sign_flips() -> Result<()> {
     let mut out = [0; 2];
     launch!(straddle[1, 2](&[100, 1, 10_000], &[0, 2], &mut out))?;
     assert_eq!(out, [99, -99]);
+    Ok(())
+}
+
+/// An optimised build for the CPU, and so for the simulator, gets this wrong.
+fn borrows_may_overlap_from_turn_to_turn() -> Result<()> {
+    fn step(head: &mut [u32], tail: &mut [u32]) {
+        if let Some(second) = head.get_mut(1) {
+            *second += 1;
+        }
+        if let Some(first) = tail.first_mut() {
+            *first *= 10;
+        }
+    }
+
+    #[kernel]
+    fn split(places: &[usize], out: Out<[u32; 4]>) {
+        for (_, out) in out.each() {
+            // The pointer leaves the inlining to LLVM.
+            let (mut values, step) = ([1; 4], step as fn(&mut _, &mut _));
+            for place in places {
+                let (head, tail) = values.split_at_mut(place % 4);
+                step(head, tail);
+            }
+            *out = values;
+        }
+    }
+    let mut out = [[0; 4]];
+    launch!(split[1, 1](&[2, 1, 2], &mut out))?;
+    assert_eq!(out, [[1, 21, 100, 1]]);
     Ok(())
 }
 

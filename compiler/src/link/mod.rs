@@ -199,6 +199,9 @@ fn adapt_to_gpu(function: Function<'_>) {
     // Any function may reach a barrier. LLVM removes the mark where it can prove otherwise.
     function.add_attribute("convergent");
     function.remove_personality();
+    // Inlined in a loop, a function's `noalias` holds for one turn. LLVM 22 takes it to hold between turns
+    // too, and loses stores (llvm-project#60860, #223170). An entry is never inlined, so it may promise.
+    function.forget_aliasing();
     for instruction in function.instructions() {
         match instruction.opcode() {
             Opcode::Call if instruction.callee().is_some_and(|it| it.as_function().is_none()) => {

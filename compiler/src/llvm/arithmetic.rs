@@ -135,9 +135,6 @@ impl Instruction<'_> {
                 _ => {}
             }
         }
-        for kind in ["range", "noundef", "nonnull", "align", "alias.scope", "noalias"] {
-            // SAFETY: null removes it.
-            unsafe { ffi::SetMetadata(self.raw, self.metadata_kind(kind), ffi::Value(ffi::NULL)) }
-        }
+        self.remove_metadata(&["range", "noundef", "nonnull", "align", "alias.scope", "noalias"]);
     }
 }

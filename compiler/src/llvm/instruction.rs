@@ -263,7 +263,14 @@ impl<'m> Instruction<'m> {
         name == "llvm.assume" || name == "llvm.experimental.noalias.scope.decl"
     }
 
-    pub(super) fn metadata_kind(self, name: &str) -> u32 {
+    pub(super) fn remove_metadata(self, kinds: &[&str]) {
+        for kind in kinds {
+            // SAFETY: null removes it.
+            unsafe { ffi::SetMetadata(self.raw, self.metadata_kind(kind), ffi::Value(ffi::NULL)) }
+        }
+    }
+
+    fn metadata_kind(self, name: &str) -> u32 {
         // SAFETY: the context is live, and LLVM reads `len` bytes.
         unsafe {
             ffi::GetMDKindIDInContext(self.module.context.raw, name.as_ptr(), name.len() as u32)

@@ -4,6 +4,7 @@
 //! values takes `&mut Module`, so none dangles. That IR is well formed is checked by
 //! [`Module::verify`], not by these types.
 
+mod aliasing;
 mod arithmetic;
 mod builder;
 mod context;
