@@ -113,7 +113,9 @@ fn elements_may_be_small_padded_or_empty() -> Result<()> {
 
 /// Many more than a GPU runs at once, or as many as the simulator has time for.
 fn many(on_simulator: usize) -> Result<usize> {
-    Ok(if ironwarp::gpus()?.current().is_simulated() { on_simulator } else { 70_000_001 })
+    // A dev build takes a minute to check a sort of the larger number.
+    let on_gpu = if cfg!(debug_assertions) { 7_000_001 } else { 70_000_001 };
+    Ok(if ironwarp::gpus()?.current().is_simulated() { on_simulator } else { on_gpu })
 }
 
 fn a_scan_looks_back_past_many_tiles() -> Result<()> {
