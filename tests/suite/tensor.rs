@@ -115,9 +115,21 @@ fn a_product_needs_all_of_its_threads() -> Result<()> {
     fn begin() {
         Accumulator::zero();
     }
+    #[kernel]
+    fn lose_a_lane(out: &[Slot<f32>]) {
+        let tile = shared!(type Tile<f16, 64, 64>);
+        (thread::index()..64 * 64).step_by(128).for_each(|i| tile[[i / 64, i % 64]].set(f16::ONE));
+        thread::sync_threads();
+        let mut product = Product::<64>::zero();
+        if thread::index() != 37 {
+            product.add(tile, 0, tile);
+            out[thread::index()].set(product.finish().part(0).each()[0].1);
+        }
+    }
     launch!(begin[1, 48]())?;
     assert!(fault(ironwarp::synchronize()).message.contains("all 32 lanes"));
     let mut out = vec![0.0; 64 * 24];
+    assert!(fault(launch!(lose_a_lane[1, 128](&mut out))).message.contains("all 32 lanes"));
     assert!(
         fault(launch!(multiply_transposed[1, 96](usize::MAX, &mut out)))
             .message

@@ -1,7 +1,9 @@
 //! A meeting of a warpgroup's warps before each product.
 //!
-//! `wgmma` waits for all four warps, and would wait for ever for one that has ended, as by a panic.
+//! `wgmma` waits for all four warps, and would wait for ever for one that has ended, as by a panic. It is
+//! undefined in a warp that has lost a lane.
 
+use super::warp::is_whole_warp;
 use crate::{gpu, ptx::ptx, shared, warp};
 use ironwarp_abi::MAX_BLOCK_THREADS;
 
@@ -63,24 +65,30 @@ pub(super) fn drain() {
 /// Waits for the other three warps. Either all four pass, or none does: a warp that has ended never
 /// arrives, and one that has arrived cannot end until it has passed.
 #[inline(always)]
-#[track_caller]
-pub(super) fn meet() {
-    gpu::at_start(start);
-    gpu::at_end(end);
-    let present = warp::ballot(true);
-    let (word, speaker) = (group_word(), present.trailing_zeros());
-    let before =
-        warp::shuffle(if warp::lane() == speaker { add(word, ARRIVAL) } else { 0 }, speaker);
+fn others_arrive() -> bool {
+    let word = group_word();
+    let before = warp::shuffle(if warp::lane() == 0 { add(word, ARRIVAL) } else { 0 }, 0);
     loop {
         let now: u32;
         // SAFETY: it is one of the words.
         unsafe { ptx!("ld.relaxed.cta.shared.u32 {}, [{}];", out now, in word) };
         if now ^ before >= const { WARPS * ARRIVAL } {
-            return;
+            return true;
         }
         if now & BROKEN != 0 {
-            drain();
-            panic!("a product needs a whole warpgroup, and one of its warps has ended");
+            return false;
         }
+    }
+}
+
+/// Returns only if all 128 threads come. A warp that has lost a lane ends without arriving.
+#[inline(always)]
+#[track_caller]
+pub(super) fn meet() {
+    gpu::at_start(start);
+    gpu::at_end(end);
+    if !(is_whole_warp() && others_arrive()) {
+        drain();
+        panic!("a product needs all 32 lanes of four warps, and some have ended");
     }
 }

@@ -32,8 +32,14 @@ fn pack<T: Half>(first: [usize; 2], mut element: impl FnMut([usize; 2]) -> T) ->
 
 #[inline(always)]
 #[track_caller]
+pub(super) fn is_whole_warp() -> bool {
+    warp::ballot(true) == u32::MAX
+}
+
+#[inline(always)]
+#[track_caller]
 pub(super) fn require_whole_warp() {
-    assert!(warp::ballot(true) == u32::MAX, "a tensor core needs all 32 lanes of a warp");
+    assert!(is_whole_warp(), "a tensor core needs all 32 lanes of a warp");
 }
 
 /// `ldmatrix`. Each eight lanes give the rows of one register's 8×8 part.

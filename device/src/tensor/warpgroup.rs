@@ -43,7 +43,8 @@ fn descriptor(address: u32, panel_bytes: usize) -> u64 {
 /// 64 rows of `N` sums that a warpgroup adds products to. `N` is a multiple of 8, up to 256.
 ///
 /// A warpgroup is four warps, the first of which is a multiple of four. All of its 128 threads must make
-/// the same calls. If they do not, a GPU may hang; but if a whole warp has ended, the others panic.
+/// the same calls. If they do not, a GPU may hang; but if some have ended, the others panic at
+/// their next addition.
 pub struct Product<const N: usize>(Sums<N>);
 
 impl<const N: usize> Product<N> {
