@@ -29,6 +29,8 @@ fn words<const N: usize>() -> [u64; N] {
 }
 
 fn the_largest_arrive_whole() -> Result<()> {
+    // Only a GPU runs the assembler's fault, so the guard is looked for too.
+    assert!(reverse::<MOST>::ptx()?.contains("[%place]"));
     // With a thread for each element and with fewer, for each form.
     for blocks in [32, 2] {
         let mut out = vec![0; MOST];

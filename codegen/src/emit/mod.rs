@@ -86,7 +86,7 @@ impl Compilation<'_, '_> {
             job.kernel.name
         );
         let is_large = entry::parameter_bytes(job.kernel) > SMALL_PARAMETER_BYTES;
-        let text = guards::mend(&machine.emit_ptx(module, last_words)?, job.target);
+        let text = guards::mend(&machine.emit_ptx(module, last_words)?, job.target, is_large);
         let text = version::raise(&text, is_large.then_some(LARGE_PARAMETERS_PTX));
         let large = if is_large { LARGE_PARAMETERS_NOTE } else { "" };
         Ok(Code {

@@ -4,6 +4,7 @@
 //! versions of LLVM need them. The others change the PTX, as the back end itself forms what they look for.
 
 pub(crate) mod addresses;
+mod far_parameters;
 pub(crate) mod initialisers;
 mod integers;
 pub(crate) mod names;
@@ -16,8 +17,9 @@ pub(crate) mod tensor_loads;
 use crate::llvm::{Builder, Instruction};
 use ironwarp_abi::Target;
 
-pub(crate) fn mend(ptx: &str, target: Target) -> String {
+pub(crate) fn mend(ptx: &str, target: Target, has_large_parameters: bool) -> String {
     let ptx = integers::spell_out(ptx);
+    let ptx = if has_large_parameters { far_parameters::keep_offsets_apart(&ptx) } else { ptx };
     let ptx = sign_bits::keep_nans_whole(&ptx);
     let ptx = initialisers::add_negative_offsets(&ptx);
     tensor_loads::keep_in_block(ptx, target)
