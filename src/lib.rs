@@ -24,8 +24,10 @@
 extern crate self as ironwarp;
 
 mod algorithms;
+pub mod array;
 
-pub use algorithms::{Algorithms, AlgorithmsMut, SortKey};
+pub use algorithms::{Algorithms, AlgorithmsMut, FromFn, Index, SortKey};
+pub use array::{Expression, NdArray};
 pub use bytemuck;
 pub use ironwarp_device::{
     Element, In2, In3, InN, Out, Out2, Out3, OutBlockRows, OutColumns, OutN, OutPart, OutPerBlock,
@@ -41,13 +43,14 @@ pub use ironwarp_host::neighbours::dlpack;
 #[cfg(feature = "nccl")]
 pub use ironwarp_host::neighbours::nccl;
 pub use ironwarp_host::{
-    Buffer, BufferMut, BufferReader, BufferWriter, CodeError, ComputeCapability, CopyBound, Count,
-    DeviceBuffer, DeviceLimits, Dims, DriverError, Error, Event, FaultElement, FaultKind, Gpu,
-    Gpus, Graph, Grid, IpcError, IpcHandle, IpcMapping, KernelFault, KernelReport, Launch, Limit,
-    Location, MachineCode, ManagedBuffer, MemoryKind, MemoryUsage, OtherThread, PinnedBuffer,
-    Pointer, PointerMut, RawIpcHandle, Result, Shaped, ShapedBuffer, ShapedBufferMut, ShapedMut,
-    Stream, StreamFuture, StridedBuffer, StridedBufferMut, StridedView, StridedViewMut,
-    TensorError, Uuid, View, ViewMut, gpu, gpus, sim, simulator, synchronize,
+    ArrayError, AsParameter, Buffer, BufferMut, BufferReader, BufferWriter, CodeError,
+    ComputeCapability, CopyBound, Count, DeviceBuffer, DeviceLimits, Dims, DriverError, Error,
+    Event, FaultElement, FaultKind, Gpu, Gpus, Graph, Grid, InKernel, IpcError, IpcHandle,
+    IpcMapping, KernelFault, KernelReport, Launch, Limit, Location, MachineCode, ManagedBuffer,
+    MemoryKind, MemoryUsage, OtherThread, PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result,
+    Shaped, ShapedBuffer, ShapedBufferMut, ShapedMut, Stream, StreamFuture, StridedBuffer,
+    StridedBufferMut, StridedView, StridedViewMut, TensorError, Uuid, View, ViewMut, gpu, gpus,
+    sim, simulator, synchronize,
 };
 pub use ironwarp_macros::{Parameter, enable, foreign, kernel, launch, ptx};
 
@@ -98,10 +101,10 @@ pub mod prelude {
     #[cfg(feature = "half")]
     pub use crate::atomic::{AtomicBf16, AtomicF16};
     pub use crate::{
-        Algorithms, AlgorithmsMut, Buffer, BufferMut, DeviceBuffer, Element, In2, In3, InN,
-        IpcHandle, ManagedBuffer, Out, Out2, Out3, OutBlockRows, OutColumns, OutN, OutPerBlock,
-        OutPerWarp, OutPlanes, OutRows, OutTiles, OutWarpRows, Outputs, Parameter, PinnedBuffer,
-        Plain, Slot, Stream, Strided,
+        Algorithms, AlgorithmsMut, Buffer, BufferMut, DeviceBuffer, Element, Expression, FromFn,
+        In2, In3, InN, IpcHandle, ManagedBuffer, NdArray, Out, Out2, Out3, OutBlockRows,
+        OutColumns, OutN, OutPerBlock, OutPerWarp, OutPlanes, OutRows, OutTiles, OutWarpRows,
+        Outputs, Parameter, PinnedBuffer, Plain, Slot, Stream, Strided,
         atomic::{
             AtomicF32, AtomicF64, AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicIsize, AtomicU8,
             AtomicU16, AtomicU32, AtomicU64, AtomicUsize, Ordering,
@@ -164,6 +167,10 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../docs/algorithms.md")]
     struct Algorithms;
+    #[doc = include_str!("../docs/arrays.md")]
+    struct Arrays;
+    #[doc = include_str!("../docs/cupy.md")]
+    struct Cupy;
     #[doc = include_str!("../docs/parameters.md")]
     struct Parameters;
     #[cfg(all(feature = "arrow", feature = "nccl", feature = "ndarray"))]

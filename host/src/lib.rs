@@ -58,7 +58,9 @@ pub use buffer::{
 pub use code::Code;
 pub use cubin::Cubin;
 pub use device::{Gpus, gpu, gpus, simulator};
-pub use error::{CodeError, CopyBound, DriverError, Error, IpcError, Limit, Result, TensorError};
+pub use error::{
+    ArrayError, CodeError, CopyBound, DriverError, Error, IpcError, Limit, Result, TensorError,
+};
 pub use fault::{FaultElement, FaultKind, KernelFault, Location, OtherThread};
 pub use gpu::{ComputeCapability, DeviceLimits, Gpu, MemoryUsage, Uuid};
 pub use graph::Graph;
@@ -67,20 +69,25 @@ pub use launch::{
     Count, Dims, ForeignArgument, ForeignKernel, ForeignLaunch, Grid, Launch, Module, Pointer,
     PointerMut,
 };
-pub use parameter::{ShapedBuffer, ShapedBufferMut, StridedBuffer, StridedBufferMut};
+pub use parameter::{
+    AsParameter, InKernel, ShapedBuffer, ShapedBufferMut, StridedBuffer, StridedBufferMut,
+};
 pub use report::{KernelReport, MachineCode};
 pub use stream::{Event, Stream, StreamFuture, synchronize};
 
 /// What the macros expand to, and what the tests look at.
 pub mod expansion {
     pub use crate::{
-        buffer::{assume_written, check_lengths},
+        buffer::{Layout, Region, Sealed, Writable, assume_written, check_lengths, filled},
         code::{Declaration, Library},
         device::has_copied_directly,
         images::{all_images, ptx},
         kernels::{cache_stats, recompile},
         launch::{Arguments, Config, Kernel, auto, forall, grid, launch, max_resident_blocks},
-        parameter::{Cursor, Parameter, Raw, Sharing, Value, discrete, require_plain},
+        parameter::{
+            Array, Cursor, Generic, Name, Named, Parameter, Raw, Serves, Sharing, Value, discrete,
+            require_plain,
+        },
         registry::{Registered, Registration},
         report::report,
     };

@@ -181,6 +181,15 @@ impl<'a> Struct<'a> {
                         unsafe { #name { #(#members: #parameters::assemble(&__received.#numbers, __scope)),* } }
                     }
                 }
+
+                #[automatically_derived]
+                impl #bounded ::ironwarp::AsParameter for #twin #arguments #predicates {
+                    type Parameter = #name<'static #(, #others)*>;
+
+                    fn argument(&mut self) -> #twin<'_ #(, #others)*> {
+                        self.reborrow()
+                    }
+                }
             };
         }
     }

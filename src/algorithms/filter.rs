@@ -1,7 +1,7 @@
 //! Marks the elements to keep and counts them, then moves them to a buffer of just that size.
 
 use super::{Algorithms, LANES, THREADS, Unchecked, WARPS};
-use crate::{Result, View, prelude::*};
+use crate::{Result, View, ViewMut, prelude::*};
 
 /// A warp's elements. Each lane has the marks of one row of them.
 const SHARE: usize = LANES * LANES;
@@ -12,10 +12,15 @@ fn index_in(row: u32) -> usize {
 }
 
 #[kernel(fma = false, max_threads = THREADS, warnings = false)]
-fn mark<T: Plain, F: Fn(T) -> bool>(keep: F, x: &[T], marks: Out<u32>, counts: &[Slot<usize>]) {
+fn mark<T: Plain, F: Fn(&[T], usize) -> bool>(
+    keep: F,
+    x: &[T],
+    marks: Out<u32>,
+    counts: &[Slot<usize>],
+) {
     let (mut mine, mut count) = (0, 0);
     for row in 0..warp::SIZE {
-        let kept = warp::ballot(x.get(index_in(row)).is_some_and(|&value| keep(value)));
+        let kept = warp::ballot(index_in(row) < x.len() && keep(x, index_in(row)));
         (mine, count) = (if row == warp::lane() { kept } else { mine }, count + kept.count_ones());
     }
     marks.each().for_each(|(_, marks)| *marks = mine);
@@ -37,9 +42,10 @@ fn compact<T>(x: &[T], marks: &[u32], ends: &[usize], out: &[Slot<T>]) {
     }
 }
 
+/// `keep` is given all the elements, and the index of one.
 pub(super) fn filter<T: Plain>(
     x: View<'_, T>,
-    keep: impl Fn(T) -> bool + Plain,
+    keep: impl Fn(&[T], usize) -> bool + Plain,
 ) -> Result<DeviceBuffer<T>> {
     let blocks = x.len().div_ceil(SHARE * WARPS);
     let (mut marks, mut counts) =
@@ -48,7 +54,7 @@ pub(super) fn filter<T: Plain>(
     let ends = counts.inclusive_scan(0, usize::wrapping_add)?;
     let (len, x) = (ends.get(ends.len().saturating_sub(1))?.unwrap_or(0), Unchecked::view(x));
     let write =
-        |out: &mut DeviceBuffer<_>| launch!(compact[blocks, THREADS](&x, &marks, &ends, out));
+        |mut out: ViewMut<'_, _>| launch!(compact[blocks, THREADS](&x, &marks, &ends, &mut out));
     // SAFETY: there is a place for each mark, and a mark for each place.
     unsafe { Unchecked::written_by(len, write) }
 }

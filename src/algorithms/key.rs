@@ -1,6 +1,6 @@
 //! What can be sorted by.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
 mod sealed {
     pub trait Bytes: crate::Plain {
@@ -8,6 +8,9 @@ mod sealed {
 
         /// Byte number `at`, from the least significant, of an unsigned number that sorts as this does.
         fn byte(self, at: u32) -> u8;
+
+        /// How it compares in that order.
+        fn compare(self, other: Self) -> std::cmp::Ordering;
     }
 }
 
@@ -35,6 +38,12 @@ macro_rules! keys {
                 let $key = self;
                 $unsigned.wrapping_shr(at.wrapping_mul(u8::BITS)) as u8
             }
+
+            #[inline(always)]
+            fn compare(self, other: Self) -> Ordering {
+                let unsigned = |$key: Self| $unsigned;
+                unsigned(self).cmp(&unsigned(other))
+            }
         }
     )*)*};
 }
@@ -42,7 +51,7 @@ macro_rules! keys {
 keys! {
     u8, u16, u32, u64, u128, usize => |key| key;
     i8, i16, i32, i64, i128, isize => |key| (key ^ Self::MIN).cast_unsigned();
-    f32, f64 => |key| (if key.is_sign_negative() { !key.to_bits() } else { key.to_bits() | Self::to_bits(-0.0) });
+    f32, f64 => |key| if key.is_sign_negative() { !key.to_bits() } else { key.to_bits() | Self::to_bits(-0.0) };
     bool, char => |key| u32::from(key);
 }
 
@@ -53,6 +62,11 @@ impl<K: Bytes> Bytes for Reverse<K> {
     fn byte(self, at: u32) -> u8 {
         !self.0.byte(at)
     }
+
+    #[inline(always)]
+    fn compare(self, other: Self) -> Ordering {
+        other.0.compare(self.0)
+    }
 }
 
 impl<A: Bytes, B: Bytes> Bytes for (A, B) {
@@ -62,6 +76,11 @@ impl<A: Bytes, B: Bytes> Bytes for (A, B) {
     fn byte(self, at: u32) -> u8 {
         at.checked_sub(B::LEN as u32).map_or_else(|| self.1.byte(at), |at| self.0.byte(at))
     }
+
+    #[inline(always)]
+    fn compare(self, other: Self) -> Ordering {
+        self.0.compare(other.0).then(self.1.compare(other.1))
+    }
 }
 
 impl<A: Bytes, B: Bytes, C: Bytes> Bytes for (A, B, C) {
@@ -70,5 +89,10 @@ impl<A: Bytes, B: Bytes, C: Bytes> Bytes for (A, B, C) {
     #[inline(always)]
     fn byte(self, at: u32) -> u8 {
         (self.0, (self.1, self.2)).byte(at)
+    }
+
+    #[inline(always)]
+    fn compare(self, other: Self) -> Ordering {
+        (self.0, (self.1, self.2)).compare((other.0, (other.1, other.2)))
     }
 }

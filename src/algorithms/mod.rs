@@ -3,24 +3,31 @@
 mod chain;
 mod filter;
 mod histogram;
+mod index;
 mod key;
 mod map;
+mod pair;
 mod reduce;
 mod rows;
+mod runs;
 mod scan;
 mod sort;
 mod unchecked;
 
+pub use index::Index;
 pub use key::SortKey;
-pub use map::{normal, uniform};
+pub use map::{FromFn, normal, uniform};
+
+pub(crate) use pair::Pair;
+pub(crate) use unchecked::{Shuffled, Unchecked};
 
 use crate::{
-    Buffer, DeviceBuffer, IpcMapping, ManagedBuffer, PinnedBuffer, Plain, Result, View, ViewMut,
-    warp,
+    AsParameter, Buffer, DeviceBuffer, InKernel, IpcMapping, ManagedBuffer, PinnedBuffer, Plain,
+    Result, View, ViewMut, warp,
 };
-use unchecked::Unchecked;
+use ironwarp_host::expansion::check_lengths;
 
-const LANES: usize = warp::SIZE as usize;
+pub(crate) const LANES: usize = warp::SIZE as usize;
 
 /// In each block of these kernels.
 const WARPS: usize = 8;
@@ -60,8 +67,28 @@ mod sealed {
 pub trait Algorithms<T: Plain>: sealed::Elements<T> {
     /// `f` of each element.
     fn map<U: Plain>(&self, f: impl Fn(T) -> U + Plain) -> Result<DeviceBuffer<U>> {
+        self.map_with((), move |(), element| f(element))
+    }
+
+    /// The same, for a closure that is [`given`](AsParameter) buffers first. A closure cannot capture one.
+    fn map_with<P: AsParameter, U: Plain>(
+        &self,
+        given: P,
+        f: impl for<'a> Fn(InKernel<'a, P>, T) -> U + Plain,
+    ) -> Result<DeviceBuffer<U>> {
         let x = self.elements();
-        x.gpu().scope(|| map::map(x, f))
+        x.gpu()
+            .scope(|| map::from_fn_with(x.len(), (&x, given), move |(x, given), i| f(given, x[i])))
+    }
+
+    /// The element at each of `indices`. One that is out of bounds is a panic.
+    fn gather<I: Index>(&self, indices: &(impl Buffer<I> + ?Sized)) -> Result<DeviceBuffer<T>> {
+        let (x, indices): (_, &dyn Buffer<I>) = (self.elements(), &indices);
+        x.gpu().scope(|| {
+            map::from_fn_with(indices.len(), (&x, indices), |(x, indices), i| {
+                x[indices[i].to_usize()]
+            })
+        })
     }
 
     /// `f` of each element and the one at the same index in `other`, which must be as long.
@@ -70,8 +97,9 @@ pub trait Algorithms<T: Plain>: sealed::Elements<T> {
         other: &(impl Buffer<U> + ?Sized),
         f: impl Fn(T, U) -> V + Plain,
     ) -> Result<DeviceBuffer<V>> {
-        let x = self.elements();
-        x.gpu().scope(|| map::zip_map(x, other, f))
+        let (x, y): (_, &dyn Buffer<U>) = (self.elements(), &other);
+        check_lengths(&x, y)?;
+        x.gpu().scope(|| map::from_fn_with(x.len(), (&x, y), move |(x, y), i| f(x[i], y[i])))
     }
 
     /// Combines `start` and the elements in order, and waits for the result. `combine` must be associative.
@@ -105,7 +133,54 @@ pub trait Algorithms<T: Plain>: sealed::Elements<T> {
     /// The elements that `keep` accepts, in their order. It waits to learn how many there are.
     fn filter(&self, keep: impl Fn(T) -> bool + Plain) -> Result<DeviceBuffer<T>> {
         let x = self.elements();
-        x.gpu().scope(|| filter::filter(x, keep))
+        x.gpu().scope(|| filter::filter(x, move |x, i| keep(x[i])))
+    }
+
+    /// The [reduction](Self::reduce) of each range `offsets[i]..offsets[i + 1]`. One that is not a range of the elements is a panic.
+    ///
+    /// The grouping varies from run to run, as a scan's does.
+    fn reduce_segments<I: Index>(
+        &self,
+        offsets: &(impl Buffer<I> + ?Sized),
+        start: T,
+        combine: impl Fn(T, T) -> T + Plain,
+    ) -> Result<DeviceBuffer<T>> {
+        let x = self.elements();
+        x.gpu().scope(|| runs::reduce_segments(x, offsets, start, combine))
+    }
+
+    /// The elements' indices, in the order that [`sort`](AlgorithmsMut::sort) would give the elements.
+    fn argsort(&self) -> Result<DeviceBuffer<usize>>
+    where
+        T: SortKey,
+    {
+        let x = self.elements();
+        x.gpu().scope(|| sort::order(x, |element| element))
+    }
+
+    /// The elements in sorted order, each once. It waits to learn how many there are.
+    fn unique(&self) -> Result<DeviceBuffer<T>>
+    where
+        T: SortKey,
+    {
+        let mut sorted = self.elements().try_clone()?;
+        sorted.sort()?;
+        let is_new = |x: &[T], i: usize| i == 0 || x[i - 1].compare(x[i]).is_ne();
+        sorted.gpu().scope(|| filter::filter(sorted.slice(..), is_new))
+    }
+
+    /// For each of `needles`, how many elements sort before it, by a binary search. The elements must be sorted.
+    fn search_sorted(&self, needles: &(impl Buffer<T> + ?Sized)) -> Result<DeviceBuffer<usize>>
+    where
+        T: SortKey,
+    {
+        let (x, needles): (_, &dyn Buffer<T>) = (self.elements(), &needles);
+        x.gpu().scope(|| {
+            map::from_fn_with(needles.len(), (&x, needles), |(x, needles), i| {
+                let needle = needles[i];
+                x.partition_point(|element| element.compare(needle).is_lt())
+            })
+        })
     }
 
     /// How many elements fall in each of `bins`.
@@ -137,6 +212,43 @@ pub trait Algorithms<T: Plain>: sealed::Elements<T> {
 /// # Ok::<(), ironwarp::Error>(())
 /// ```
 pub trait AlgorithmsMut<T: Plain>: sealed::ElementsMut<T> {
+    /// Calls `f` with each element.
+    fn update(&mut self, f: impl Fn(&mut T) + Plain) -> Result<()> {
+        self.update_with((), move |(), element| f(element))
+    }
+
+    /// The same, for a closure that is [`given`](AsParameter) buffers first.
+    fn update_with<P: AsParameter>(
+        &mut self,
+        given: P,
+        f: impl for<'a> Fn(InKernel<'a, P>, &mut T) + Plain,
+    ) -> Result<()> {
+        map::update_with(self.elements_mut(), given, move |given, _, element| f(given, element))
+    }
+
+    /// Combines each of `values` into the element at its index, as a loop of `x[index] = combine(x[index], value)` would.
+    ///
+    /// `combine` must be associative, as `|_, new| new` is. The grouping varies from run to run, as a scan's does.
+    /// An index that is out of bounds is a panic.
+    fn scatter<I: Index>(
+        &mut self,
+        indices: &(impl Buffer<I> + ?Sized),
+        values: &(impl Buffer<T> + ?Sized),
+        combine: impl Fn(T, T) -> T + Plain,
+    ) -> Result<()> {
+        let x = self.elements_mut();
+        x.gpu().scope(|| runs::scatter(x, indices, values, combine))
+    }
+
+    /// [Sorts](Self::sort) the elements, and moves each of `values` as the element at its index moves.
+    fn sort_with_values<V: Plain>(&mut self, values: &mut impl AlgorithmsMut<V>) -> Result<()>
+    where
+        T: SortKey,
+    {
+        let x = self.elements_mut();
+        x.gpu().scope(|| sort::with_values(x, values.elements_mut()))
+    }
+
     /// Sorts the elements, least first. It needs as much memory again, and a little more.
     fn sort(&mut self) -> Result<()>
     where

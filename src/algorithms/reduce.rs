@@ -84,7 +84,7 @@ pub(super) fn reduce<T: Plain>(
             (Unchecked::new(start), Unchecked::binary(combine), Unchecked::view(x));
         Unchecked::written_by(
             tiles,
-            |totals| launch!(reduce_tiles[tiles, THREADS](start, combine, &x, totals)),
+            |mut totals| launch!(reduce_tiles[tiles, THREADS](start, combine, &x, &mut totals)),
         )?
     };
     if tiles > 1 {

@@ -199,7 +199,7 @@ pub(super) fn scan<T: Plain, F: Fn(T, T) -> T + Plain, const IS_INCLUSIVE: bool>
             (Unchecked::new(start), Unchecked::binary(combine), Unchecked::view(x));
         Unchecked::written_by(
             x.len(),
-            |out| launch!(scan_tiles::<_, _, IS_INCLUSIVE>[tiles, THREADS](start, combine, &x, out, &mut chain)),
+            |mut out| launch!(scan_tiles::<_, _, IS_INCLUSIVE>[tiles, THREADS](start, combine, &x, &mut out, &mut chain)),
         )
     }
 }

@@ -6,13 +6,13 @@
 use crate::{DeviceBuffer, Element, Plain, Result, View, ViewMut, thread, warp};
 use bytemuck::{AnyBitPattern, Zeroable};
 use ironwarp_device::is_element;
-use ironwarp_host::expansion::assume_written;
-use std::mem::MaybeUninit;
+use ironwarp_host::expansion::{assume_written, filled};
+use std::{any::Any, mem::MaybeUninit};
 
 /// A `T`, or any bits.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(super) struct Unchecked<T: Plain>(MaybeUninit<T>);
+pub(crate) struct Unchecked<T: Plain>(MaybeUninit<T>);
 
 // SAFETY: it is valid for any bits.
 unsafe impl<T: Plain> Zeroable for Unchecked<T> {}
@@ -21,11 +21,20 @@ unsafe impl<T: Plain> AnyBitPattern for Unchecked<T> {}
 
 impl<T: Plain> Unchecked<T> {
     #[inline(always)]
-    pub(super) fn new(value: T) -> Self {
+    pub(crate) fn new(value: T) -> Self {
         Self(MaybeUninit::new(value))
     }
 
-    pub(super) fn view(x: View<'_, T>) -> View<'_, Self> {
+    /// # Safety
+    ///
+    /// It must be valid.
+    #[inline(always)]
+    pub(crate) unsafe fn assume_valid(self) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.assume_init() }
+    }
+
+    pub(crate) fn view(x: View<'_, T>) -> View<'_, Self> {
         // SAFETY: any `T` is one.
         unsafe { x.transmute() }
     }
@@ -33,7 +42,7 @@ impl<T: Plain> Unchecked<T> {
     /// # Safety
     ///
     /// Only valid elements may be written, each by one thread.
-    pub(super) unsafe fn view_mut(x: ViewMut<'_, T>) -> ViewMut<'_, Self> {
+    pub(crate) unsafe fn view_mut(x: ViewMut<'_, T>) -> ViewMut<'_, Self> {
         // SAFETY: the caller's promise.
         unsafe { x.transmute() }
     }
@@ -41,7 +50,7 @@ impl<T: Plain> Unchecked<T> {
     /// # Safety
     ///
     /// It may be called only with valid elements.
-    pub(super) unsafe fn unary<R>(f: impl Fn(T) -> R + Plain) -> impl Fn(Self) -> R + Plain {
+    pub(crate) unsafe fn unary<R>(f: impl Fn(T) -> R + Plain) -> impl Fn(Self) -> R + Plain {
         #[inline(always)]
         // SAFETY: the caller's promise.
         move |Self(value)| f(unsafe { value.assume_init() })
@@ -50,7 +59,7 @@ impl<T: Plain> Unchecked<T> {
     /// # Safety
     ///
     /// As for [`unary`](Self::unary).
-    pub(super) unsafe fn binary(
+    pub(crate) unsafe fn binary(
         f: impl Fn(T, T) -> T + Plain,
     ) -> impl Fn(Self, Self) -> Self + Plain {
         #[inline(always)]
@@ -63,19 +72,40 @@ impl<T: Plain> Unchecked<T> {
     /// # Safety
     ///
     /// `write` must queue work that makes every element valid, unless that fails.
-    pub(super) unsafe fn written_by(
+    pub(crate) unsafe fn written_by(
         len: usize,
-        write: impl FnOnce(&mut DeviceBuffer<Self>) -> Result<()>,
+        write: impl FnOnce(ViewMut<'_, Self>) -> Result<()>,
     ) -> Result<DeviceBuffer<T>> {
         let mut buffer = DeviceBuffer::unspecified(len)?;
-        write(&mut buffer)?;
+        write(buffer.slice_mut(..))?;
         // SAFETY: the caller's promise.
         unsafe { assume_written(buffer) }
+    }
+
+    /// The same, but with a `sample` of the type, or for `bool`, it need not wait. It fills the buffer with that first.
+    ///
+    /// # Safety
+    ///
+    /// As for [`written_by`](Self::written_by), and even work that fails must write only valid elements.
+    pub(crate) unsafe fn written_over(
+        len: usize,
+        sample: Option<T>,
+        write: impl FnOnce(ViewMut<'_, Self>) -> Result<()>,
+    ) -> Result<DeviceBuffer<T>> {
+        let sample = sample.or((&false as &dyn Any).downcast_ref().copied());
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Some(sample) = sample.filter(|_| !is_element::<T>()) else {
+                return Self::written_by(len, write);
+            };
+            let mut buffer = filled(len, sample)?;
+            write(Self::view_mut(buffer.slice_mut(..))).map(|()| buffer)
+        }
     }
 }
 
 /// An element that lanes pass to each other.
-pub(super) trait Shuffled: Element {
+pub(crate) trait Shuffled: Element {
     /// Ends this thread if what a shuffle has just given may not be valid. The whole warp calls it.
     fn after_shuffle();
 }

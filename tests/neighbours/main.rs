@@ -1,5 +1,6 @@
 //! The tests of other libraries' arrays and streams, which need their features.
 
+mod arrays;
 mod arrow;
 #[path = "../suite/common.rs"]
 #[allow(dead_code)]
@@ -13,5 +14,12 @@ mod nccl;
 mod ndarray;
 
 fn main() -> std::process::ExitCode {
-    harness::run(&[arrow::TESTS, cudarc::TESTS, dlpack::TESTS, nccl::TESTS, ndarray::TESTS])
+    harness::run(&[
+        arrays::TESTS,
+        arrow::TESTS,
+        cudarc::TESTS,
+        dlpack::TESTS,
+        nccl::TESTS,
+        ndarray::TESTS,
+    ])
 }

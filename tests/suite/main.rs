@@ -3,6 +3,9 @@
 mod aarch64;
 mod algorithms;
 mod allocator;
+mod array_errors;
+mod array_properties;
+mod arrays;
 mod atomics;
 #[cfg(not(debug_assertions))]
 mod benchmark;
@@ -41,6 +44,7 @@ mod halves;
 mod harness;
 mod heap;
 mod host_memory;
+mod indexing;
 mod inspection;
 mod ipc;
 mod ipc_format;
@@ -86,6 +90,9 @@ mod x86_assembly;
 fn main() -> std::process::ExitCode {
     harness::run(&[
         algorithms::TESTS,
+        array_errors::TESTS,
+        array_properties::TESTS,
+        arrays::TESTS,
         atomics::TESTS,
         #[cfg(not(debug_assertions))]
         benchmark::TESTS,
@@ -118,6 +125,7 @@ fn main() -> std::process::ExitCode {
         halves::TESTS,
         heap::TESTS,
         host_memory::TESTS,
+        indexing::TESTS,
         inspection::TESTS,
         ipc::TESTS,
         ipc_format::TESTS,

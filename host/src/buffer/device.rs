@@ -63,7 +63,8 @@ impl<T: Element> DeviceBuffer<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
         let (buffer, is_zeroed) = Self::allocate(len)?;
         let span = buffer.span();
-        transfer::prepare(span, if is_zeroed { 0 } else { span.bytes })?;
+        // SAFETY: the pattern is of one byte.
+        unsafe { transfer::prepare(span, if is_zeroed { &[] } else { &[0] }) }?;
         if capture::is_capturing() {
             // SAFETY: nothing else has the bytes.
             unsafe { transfer::fill(&*stream::default_track(buffer.gpu())?, span, 0_u8) }?;
@@ -75,7 +76,8 @@ impl<T: Element> DeviceBuffer<T> {
     /// the cost of zeroing an output that is about to be written in full.
     pub fn unspecified(len: usize) -> Result<Self> {
         let (buffer, _) = Self::allocate(len)?;
-        transfer::prepare(buffer.span(), 0).map(|()| buffer)
+        // SAFETY: there is no pattern.
+        unsafe { transfer::prepare(buffer.span(), &[]) }.map(|()| buffer)
     }
 
     /// A view of `len` elements of device, pinned or managed memory that something else owns, on
@@ -110,6 +112,19 @@ impl<T> DeviceBuffer<T> {
 fn check_made_now<T>() -> Result<()> {
     let operation = "make a buffer whose elements are not valid for any bits";
     if is_element::<T>() { Ok(()) } else { capture::forbid(operation) }
+}
+
+/// `len` copies of `value`, on the current device. In a graph, it is filled at once and again in each replay.
+pub fn filled<T: Plain>(len: usize, mut value: T) -> Result<DeviceBuffer<T>> {
+    let (buffer, _) = DeviceBuffer::allocate(len)?;
+    // SAFETY: the span is of `T`s, and nothing else has it.
+    unsafe {
+        transfer::prepare(buffer.span(), transfer::frozen_bytes(&mut value))?;
+        if capture::is_capturing() {
+            transfer::fill(&*stream::default_track(buffer.gpu())?, buffer.span(), value)?;
+        }
+    }
+    Ok(buffer)
 }
 
 /// The same buffer, as what it holds. Unless that is valid for any bits, it waits for the work that writes it,

@@ -174,7 +174,8 @@ macro_rules! host_buffer {
         #[diagnostic::do_not_recommend]
         impl<T: Plain> Buffer<T> for $name<T> {}
 
-        impl<T> Sealed<T> for $name<T> {
+        // SAFETY: the region is made for `T`.
+        unsafe impl<T> Sealed<T> for $name<T> {
             fn region(&self) -> Region<'_> {
                 Region::new::<T>(Place::$place(self.allocation.span()), self.len)
             }
@@ -183,7 +184,8 @@ macro_rules! host_buffer {
         #[diagnostic::do_not_recommend]
         impl<T: Plain> BufferMut<T> for $name<T> {}
 
-        impl<T> Writable<T> for $name<T> {
+        // SAFETY: it holds its elements exclusively.
+        unsafe impl<T> Writable<T> for $name<T> {
             fn region_mut(&mut self) -> Region<'_> {
                 Sealed::region(&*self)
             }

@@ -150,7 +150,8 @@ macro_rules! readable {
             #[diagnostic::do_not_recommend]
             impl<$($generic,)? T: Plain> Buffer<T> for $name<$($generic,)? T> {}
 
-            impl<$($generic,)? T> Sealed<T> for $name<$($generic,)? T> {
+            // SAFETY: the region is made for `T`.
+            unsafe impl<$($generic,)? T> Sealed<T> for $name<$($generic,)? T> {
                 fn region(&self) -> Region<'_> {
                     Region::new::<T>(Place::Device(self.span()), self.len)
                 }
@@ -262,7 +263,8 @@ macro_rules! writable {
             #[diagnostic::do_not_recommend]
             impl<T: Plain> BufferMut<T> for $name<$($generic,)? T> {}
 
-            impl<T> Writable<T> for $name<$($generic,)? T> {
+            // SAFETY: it holds its elements exclusively.
+            unsafe impl<T> Writable<T> for $name<$($generic,)? T> {
                 fn region_mut(&mut self) -> Region<'_> {
                     Sealed::region(&*self)
                 }

@@ -48,19 +48,30 @@ pub(super) mod sealed {
     use super::Region;
 
     /// Its methods are not [`Buffer`](super::Buffer)'s own, or the prelude would hide an array's `len`.
-    pub trait Sealed<T> {
+    ///
+    /// # Safety
+    ///
+    /// The region must hold `T`s.
+    pub unsafe trait Sealed<T> {
+        /// The elements.
         fn region(&self) -> Region<'_>;
 
+        /// How many there are.
         fn len(&self) -> usize {
             self.region().len
         }
 
+        /// Whether there are none.
         fn is_empty(&self) -> bool {
             self.len() == 0
         }
     }
 
-    pub trait Writable<T> {
+    /// # Safety
+    ///
+    /// The region must hold `T`s, which a mutable borrow of this holds exclusively.
+    pub unsafe trait Writable<T> {
+        /// The elements, to write.
         fn region_mut(&mut self) -> Region<'_>;
     }
 }
@@ -89,7 +100,8 @@ macro_rules! host_buffers {
         #[diagnostic::do_not_recommend]
         impl<T: Plain, $($generics)*> Buffer<T> for $type {}
 
-        impl<T, $($generics)*> sealed::Sealed<T> for $type {
+        // SAFETY: the region is made for `T`.
+        unsafe impl<T, $($generics)*> sealed::Sealed<T> for $type {
             fn region(&self) -> Region<'_> {
                 Region::new::<T>(Place::Host(self.as_ptr().cast_mut().cast(), PhantomData), <[T]>::len(self))
             }
@@ -98,7 +110,8 @@ macro_rules! host_buffers {
         #[diagnostic::do_not_recommend]
         impl<T: Plain, $($generics)*> BufferMut<T> for $type {}
 
-        impl<T, $($generics)*> sealed::Writable<T> for $type {
+        // SAFETY: it holds its elements exclusively.
+        unsafe impl<T, $($generics)*> sealed::Writable<T> for $type {
             fn region_mut(&mut self) -> Region<'_> {
                 let len = <[T]>::len(self);
                 Region::new::<T>(Place::Host(self.as_mut_ptr().cast(), PhantomData), len)
@@ -114,7 +127,8 @@ macro_rules! references {
         #[diagnostic::do_not_recommend]
         impl<T, B: Buffer<T> + ?Sized> Buffer<T> for $type {}
 
-        impl<T, B: sealed::Sealed<T> + ?Sized> sealed::Sealed<T> for $type {
+        // SAFETY: it is the other's region.
+        unsafe impl<T, B: sealed::Sealed<T> + ?Sized> sealed::Sealed<T> for $type {
             fn region(&self) -> Region<'_> {
                 (**self).region()
             }
@@ -127,7 +141,8 @@ references!(&B, &mut B);
 #[diagnostic::do_not_recommend]
 impl<T, B: BufferMut<T> + ?Sized> BufferMut<T> for &mut B {}
 
-impl<T, B: sealed::Writable<T> + ?Sized> sealed::Writable<T> for &mut B {
+// SAFETY: it is the other's region.
+unsafe impl<T, B: sealed::Writable<T> + ?Sized> sealed::Writable<T> for &mut B {
     fn region_mut(&mut self) -> Region<'_> {
         (**self).region_mut()
     }

@@ -15,7 +15,7 @@ use ironwarp_device::Plain;
 use std::{arch::asm, borrow::Cow, ptr, slice, sync::Arc};
 
 /// Makes every byte of `value` readable, padding included.
-fn frozen_bytes<T: Plain>(value: &mut T) -> &[u8] {
+pub(super) fn frozen_bytes<T: Plain>(value: &mut T) -> &[u8] {
     let start = ptr::from_mut(value).cast::<u8>();
     // SAFETY: for all that the compiler knows, this writes every byte, and leaves the value as it was.
     unsafe {
@@ -46,19 +46,23 @@ pub(crate) unsafe fn fill<T: Plain>(
 }
 
 /// Orders this thread's default stream after what a new allocation's last owner left running, and
-/// zeroes its first `zeros` bytes. A graph that is being captured does not put that off.
-pub(super) fn prepare(span: Span<'_>, zeros: usize) -> Result<()> {
-    if zeros == 0 && span.allocation.history.is_clear_for(Mode::Write) {
+/// fills it with a `pattern`, unless that is empty. A graph that is being captured does not put that off.
+///
+/// # Safety
+///
+/// The pattern's length must divide the span's.
+pub(super) unsafe fn prepare(span: Span<'_>, pattern: &[u8]) -> Result<()> {
+    let bytes = if pattern.is_empty() { 0 } else { span.bytes };
+    if bytes == 0 && span.allocation.history.is_clear_for(Mode::Write) {
         return Ok(());
     }
     let track = stream::default_track(span.allocation.gpu)?;
-    let (start, bytes) = (span.address(), zeros.min(span.bytes));
-    let zero = Command::Fill { start, pattern: Cow::Borrowed(&[0]), bytes };
+    let fill = Command::Fill { start: span.address(), pattern: Cow::Borrowed(pattern), bytes };
     let operation =
         Operation { track: &track, needs: Resources::default(), effect: Effect::Nothing };
     // SAFETY: the bytes are within the span, whose allocation waits for its uses.
     operation
-        .queue(&[(span, Mode::Write)], |_| unsafe { zero.transfer(&*track.queue) }.map(|()| None))
+        .queue(&[(span, Mode::Write)], |_| unsafe { fill.transfer(&*track.queue) }.map(|()| None))
         .map(drop)
 }
 

@@ -96,6 +96,10 @@ impl<'a, T> ViewMut<'a, T> {
         ViewMut { span: self.span, len: self.len, elements: PhantomData }
     }
 
+    pub(super) fn into_shared(self) -> View<'a, T> {
+        View { span: self.span, len: self.len, elements: PhantomData }
+    }
+
     fn span(&self) -> Span<'_> {
         self.span
     }

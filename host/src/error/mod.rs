@@ -1,10 +1,12 @@
 //! Everything that can go wrong on the host.
 
+mod array;
 mod bounds;
 mod code;
 mod ipc;
 mod tensor;
 
+pub use array::ArrayError;
 pub use bounds::{CopyBound, Limit};
 pub use code::CodeError;
 pub use ipc::IpcError;
@@ -121,6 +123,22 @@ pub enum Error {
         /// The buffer's length.
         len: usize,
     },
+
+    /// A parameter whose elements are in row-major order was given a view in which they are not.
+    #[error(
+        "cannot launch `{kernel}`: `{parameter}` takes a row-major array with no gaps; copy the view with `eval`, or take a `Strided`"
+    )]
+    #[non_exhaustive]
+    NotRowMajor {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// The parameter.
+        parameter: &'static str,
+    },
+
+    /// The shapes of arrays do not suit an operation.
+    #[error("{0}")]
+    Array(Box<ArrayError>),
 
     /// A launch was left to size itself, and has no output to take its size from.
     #[error(

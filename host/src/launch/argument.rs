@@ -148,8 +148,16 @@ pub(super) const INLINE_ARGUMENTS: usize = 16;
 #[derive(Default)]
 pub struct Arguments<'a> {
     pub(super) list: SmallVec<[Argument<'a>; INLINE_ARGUMENTS]>,
-    /// The number and the length of a buffer that should have had one element.
-    pub(super) not_single: Option<(usize, usize)>,
+    /// The first that does not suit its parameter, and its number.
+    pub(super) misfit: Option<(usize, Misfit)>,
+}
+
+/// How a buffer differs from what its parameter takes.
+#[derive(Clone, Copy)]
+pub enum Misfit {
+    /// It has this many elements, rather than one.
+    NotOneElement(usize),
+    NotRowMajor,
 }
 
 impl<'a> Arguments<'a> {
@@ -158,12 +166,10 @@ impl<'a> Arguments<'a> {
         self.list.push(argument);
     }
 
-    /// The launch fails unless it is a buffer of one element.
-    #[inline(always)]
-    pub(crate) fn push_single(&mut self, argument: Argument<'a>) {
-        let misfit = argument.len().filter(|&len| len != 1).map(|len| (self.list.len(), len));
-        self.not_single = self.not_single.or(misfit);
-        self.push(argument);
+    /// Makes the launch fail on account of the next argument.
+    #[cold]
+    pub(crate) fn refuse_next(&mut self, misfit: Misfit) {
+        self.misfit.get_or_insert((self.list.len(), misfit));
     }
 }
 

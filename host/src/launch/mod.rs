@@ -12,7 +12,7 @@ pub use argument::{Arguments, Pointer, PointerMut};
 pub use builder::{Config, Count, Dims, Grid, Kernel, Launch, auto, forall, grid};
 pub use foreign::{ForeignArgument, ForeignKernel, ForeignLaunch, Module};
 
-pub(crate) use argument::{Argument, Zeros};
+pub(crate) use argument::{Argument, Misfit, Zeros};
 
 use crate::{
     backend::{Address, Call, Command, Function, MemoryKind},
@@ -55,13 +55,16 @@ impl Staged<'_> {
 pub unsafe fn launch(
     record: &'static Record,
     config: &Config,
-    Arguments { list, not_single }: &Arguments<'_>,
+    Arguments { list, misfit }: &Arguments<'_>,
 ) -> Result<()> {
     let track = config.track()?;
     let kernel = track.gpu.kernel(record)?;
-    if let Some((index, len)) = *not_single {
-        let parameter = kernel.params[index].name;
-        return Err(Error::NotOneElement { kernel: record.name, parameter, len });
+    if let Some((index, misfit)) = *misfit {
+        let (parameter, kernel) = (kernel.params[index].name, record.name);
+        return Err(match misfit {
+            Misfit::NotOneElement(len) => Error::NotOneElement { kernel, parameter, len },
+            Misfit::NotRowMajor => Error::NotRowMajor { kernel, parameter },
+        });
     }
     // SAFETY: the caller's promise.
     unsafe { queue(&track, kernel, kernel.params, config, list) }

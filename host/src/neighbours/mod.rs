@@ -6,6 +6,12 @@ pub mod arrow;
 pub mod cudarc;
 #[cfg(feature = "dlpack")]
 pub mod dlpack;
+#[cfg(feature = "cufft")]
+pub mod fourier;
+#[cfg(any(feature = "cublas", feature = "cufft"))]
+mod library;
+#[cfg(feature = "cublas")]
+pub mod matmul;
 #[cfg(feature = "nccl")]
 pub mod nccl;
 #[cfg(feature = "ndarray")]

@@ -7,12 +7,22 @@ use crate::buffer::{
 };
 use ironwarp_device::{Element, Plain};
 
+/// Elements with a shape.
 pub trait Array<const RANK: usize> {
+    /// The elements, and where each position is among them.
     fn parts(&self) -> (Region<'_>, &Layout<RANK>);
+
+    /// Whether those are just the array's, in row-major order.
+    fn is_row_major(&self) -> bool;
 }
 
 /// It seals the traits below, each of which is one combination.
-pub trait Serves<T, const RANK: usize, const IS_ROW_MAJOR: bool, const IS_WRITTEN: bool>:
+///
+/// # Safety
+///
+/// Its [`Array`] must be true, and lie within a region of `T`s. A mutable borrow of one that `IS_WRITTEN` must
+/// hold them exclusively.
+pub unsafe trait Serves<T, const RANK: usize, const IS_ROW_MAJOR: bool, const IS_WRITTEN: bool>:
     Array<RANK>
 {
 }
@@ -57,27 +67,33 @@ roles! {
     ShapedBufferMut = true, true;
 }
 
-/// Each serves in the roles that its two constants allow.
+/// Each serves in the roles that its first two constants allow. The third says whether it is always row-major.
 macro_rules! arrays {
-    ($($type:ident<$($FREE:ident),*>: $is_row_major:tt, $is_written:tt = |$it:ident| $inner:expr;)*) => {$(
+    ($($type:ident<$($FREE:ident),*>: $is_row_major:tt, $is_written:tt, $is_dense:literal = |$it:ident| $inner:expr;)*) => {$(
         impl<T: Plain, const RANK: usize> Array<RANK> for $type<'_, T, RANK> {
             #[inline(always)]
             fn parts(&self) -> (Region<'_>, &Layout<RANK>) {
                 let $it = self;
                 ($inner.elements.region(), &$inner.layout)
             }
+
+            #[inline(always)]
+            fn is_row_major(&self) -> bool {
+                $is_dense || self.parts().1.is_row_major()
+            }
         }
 
-        impl<T: Plain, const RANK: usize $(, const $FREE: bool)*> Serves<T, RANK, $is_row_major, $is_written>
+        // SAFETY: each was checked when it was made.
+        unsafe impl<T: Plain, const RANK: usize $(, const $FREE: bool)*> Serves<T, RANK, $is_row_major, $is_written>
             for $type<'_, T, RANK> {}
     )*};
 }
 
 arrays! {
-    StridedView<>: false, false = |it| it;
-    StridedViewMut<W>: false, W = |it| it.view;
-    Shaped<R>: R, false = |it| it;
-    ShapedMut<R, W>: R, W = |it| it.shaped;
+    StridedView<>: false, false, false = |it| it;
+    StridedViewMut<W>: false, W, false = |it| it.view;
+    Shaped<R>: R, false, true = |it| it;
+    ShapedMut<R, W>: R, W, true = |it| it.shaped;
 }
 
 macro_rules! references {
@@ -87,9 +103,15 @@ macro_rules! references {
             fn parts(&self) -> (Region<'_>, &Layout<RANK>) {
                 (**self).parts()
             }
+
+            #[inline(always)]
+            fn is_row_major(&self) -> bool {
+                (**self).is_row_major()
+            }
         }
 
-        impl<A, T, const RANK: usize, const R: bool $(, const $FREE: bool)?> Serves<T, RANK, R, $is_written> for $type
+        // SAFETY: only a mutable reference serves to write.
+        unsafe impl<A, T, const RANK: usize, const R: bool $(, const $FREE: bool)?> Serves<T, RANK, R, $is_written> for $type
             where A: Serves<T, RANK, R, $is_written> + ?Sized {}
     )*};
 }

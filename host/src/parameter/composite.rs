@@ -8,7 +8,7 @@ use crate::{
 };
 use ironwarp_abi::{Field, RawArgument};
 use ironwarp_device::{Plain, Shared, Strided};
-use std::{array, ptr};
+use std::array;
 
 // SAFETY: it is a flag and then the parameter, whose arguments are all absent if the flag is not set.
 unsafe impl<P: Parameter> Parameter for Option<P> {
@@ -75,6 +75,7 @@ unsafe impl<P: Parameter, const LEN: usize> Parameter for [P; LEN] {
 macro_rules! tuples {
     ($(($($P:ident $at:tt),*))*) => {$(
         // SAFETY: each goes through the fields in order.
+        #[allow(unused, clippy::unused_unit, reason = "one tuple is empty")]
         unsafe impl<$($P: Parameter),*> Parameter for ($($P,)*) {
             const FIELDS: &'static [Field] = &[$(field::<$P>(stringify!($at))),*];
             const COUNT: usize = 0 $(+ $P::COUNT)*;
@@ -104,6 +105,7 @@ macro_rules! tuples {
 }
 
 tuples! {
+    ()
     (A 0)
     (A 0, B 1)
     (A 0, B 1, C 2)
@@ -148,7 +150,8 @@ macro_rules! strided {
                 // SAFETY: the caller's promise, and each position is an element of the buffer.
                 unsafe {
                     let (all, layout) = <($buffer, Value<Layout<RANK>>)>::assemble(received, scope);
-                    Strided::from_raw_parts(ptr::from_ref(all).cast_mut().cast(), layout.shape, layout.strides)
+                    let first = all.as_ptr().wrapping_add(layout.first).cast_mut();
+                    Strided::from_raw_parts(first, layout.shape, layout.strides.map(isize::cast_unsigned))
                 }
             }
         }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     buffer::{Buffer, BufferMut, Sealed, Tiles},
-    launch::{Argument, Pointer},
+    launch::{Argument, Misfit, Pointer},
     memory::Mode,
 };
 use ironwarp_abi::{Access, Division, TensorMap};
@@ -32,6 +32,16 @@ pub struct Raw<T>(PhantomData<T>);
 pub fn require_plain<T: Plain>() {}
 
 #[inline(always)]
+fn unless_single<T>(buffer: &(impl Buffer<T> + ?Sized)) -> Option<Misfit> {
+    Some(buffer.len()).filter(|&len| len != 1).map(Misfit::NotOneElement)
+}
+
+#[inline(always)]
+fn unless_row_major<const RANK: usize>(array: &(impl Array<RANK> + ?Sized)) -> Option<Misfit> {
+    (!array.is_row_major()).then_some(Misfit::NotRowMajor)
+}
+
+#[inline(always)]
 fn shaped<const RANK: usize>(array: &(impl Array<RANK> + ?Sized), mode: Mode) -> Argument<'_> {
     let (region, layout) = array.parts();
     Argument::described(region, mode, &layout.shape)
@@ -45,11 +55,11 @@ fn tiled<'a, T: Element, const ROWS: usize>(
     Argument::described(tiles.elements.region(), mode, &tiles.map)
 }
 
-/// Each is `[generics] kind: access, element, data { further constants }`, then how the host's argument is erased, and
+/// Each is `[generics] kind: access, element, data { further constants } refusal`, then how the host's argument is erased, and
 /// then how a thread's is assembled.
 macro_rules! kinds {
     ($(
-        [$($generics:tt)*] $kind:ty: $access:expr, $element:ty, $data:ty { $($constants:item)* }
+        [$($generics:tt)*] $kind:ty: $access:expr, $element:ty, $data:ty { $($constants:item)* } $($misfit:ident)?
             |$argument:ident: $passed:ty| $erase:expr;
             |$address:pat_param, $unpacked:pat_param| -> $in_kernel:ty $assemble:block
     )*) => {$(
@@ -61,6 +71,11 @@ macro_rules! kinds {
             type Data = $data;
             type Argument<'a> = $passed;
             type InKernel<'a> = $in_kernel;
+
+            $(#[inline(always)]
+            fn misfit(argument: &Self::Argument<'_>) -> Option<Misfit> {
+                $misfit(&**argument)
+            })?
 
             #[inline(always)]
             fn erase<'a>($argument: &'a mut Self::Argument<'_>) -> Argument<'a> {
@@ -90,19 +105,19 @@ kinds! {
         |buffer: &'a mut dyn BufferMut<S::Stored>| Argument::output(*buffer);
         |start, len| -> &'a [S] { entry::slice(start.cast(), *len) }
 
-    [T: 'static] &T: Access::Read, T, [usize; 1] { const IS_SINGLE: bool = true; }
+    [T: 'static] &T: Access::Read, T, [usize; 1] {} unless_single
         |buffer: &'a dyn Buffer<T>| Argument::input(*buffer);
         |start, _| -> &'a T { &*start.cast() }
 
-    [S: Shared] Sharing<&S>: Access::Shared, S::Stored, [usize; 1] { const IS_SINGLE: bool = true; }
+    [S: Shared] Sharing<&S>: Access::Shared, S::Stored, [usize; 1] {} unless_single
         |buffer: &'a mut dyn BufferMut<S::Stored>| Argument::output(*buffer);
         |start, _| -> &'a S { &*start.cast() }
 
-    [T: 'static, const RANK: usize] InN<'_, T, RANK>: Access::Read, T, [usize; RANK] {}
+    [T: 'static, const RANK: usize] InN<'_, T, RANK>: Access::Read, T, [usize; RANK] {} unless_row_major
         |array: &'a dyn ShapedBuffer<T, RANK>| shaped(*array, Mode::Read);
         |start, shape| -> InN<'a, T, RANK> { InN::from_raw_parts(start.cast(), *shape) }
 
-    [S: Shared, const RANK: usize] Sharing<InN<'_, S, RANK>>: Access::Shared, S::Stored, [usize; RANK] {}
+    [S: Shared, const RANK: usize] Sharing<InN<'_, S, RANK>>: Access::Shared, S::Stored, [usize; RANK] {} unless_row_major
         |array: &'a mut dyn ShapedBufferMut<S::Stored, RANK>| shaped(*array, Mode::Write);
         |start, shape| -> InN<'a, S, RANK> { InN::from_raw_parts(start.cast(), *shape) }
 
@@ -121,11 +136,11 @@ kinds! {
 }
 
 macro_rules! outputs {
-    ($($name:ident<T $(, $N:ident)*>[$rank:tt], |$argument:ident: $passed:ty| $erase:expr;)*) => {
+    ($($name:ident<T $(, $N:ident)*>[$rank:tt] $($misfit:ident)?, |$argument:ident: $passed:ty| $erase:expr;)*) => {
         kinds! {$(
             [T: 'static $(, const $N: usize)*] $name<'_, T $(, $N)*>: <Self as Output>::DIVISION.access(), T, [usize; $rank] {
                 const DIVISION: Option<Division> = Some(<Self as Output>::DIVISION);
-            }
+            } $($misfit)?
                 |$argument: $passed| $erase;
                 |start, shape| -> $name<'a, T $(, $N)*> { $name::from_raw_parts(start.cast(), *shape) }
         )*}
@@ -133,7 +148,7 @@ macro_rules! outputs {
     (flat: $($flat:ident),*; shaped: $($name:ident<T $(, $N:ident)*>[$rank:tt]),*) => {
         outputs! {
             $($flat<T>[1], |buffer: &'a mut dyn BufferMut<T>| Argument::output(*buffer);)*
-            $($name<T $(, $N)*>[$rank], |array: &'a mut dyn ShapedBufferMut<T, $rank>| shaped(*array, Mode::Write);)*
+            $($name<T $(, $N)*>[$rank] unless_row_major, |array: &'a mut dyn ShapedBufferMut<T, $rank>| shaped(*array, Mode::Write);)*
         }
     };
 }

@@ -6,12 +6,14 @@ mod arrays;
 mod composite;
 mod discrete;
 mod kinds;
+mod passed;
 
-pub use arrays::{ShapedBuffer, ShapedBufferMut, StridedBuffer, StridedBufferMut};
+pub use arrays::{Array, Serves, ShapedBuffer, ShapedBufferMut, StridedBuffer, StridedBufferMut};
 pub use discrete::discrete;
 pub use kinds::{Raw, Sharing, Value, require_plain};
+pub use passed::{AsParameter, Generic, InKernel, Name, Named};
 
-use crate::launch::{Argument, Arguments};
+use crate::launch::{Argument, Arguments, Misfit};
 use ironwarp_abi::{Access, Division, Field, Param, RawArgument};
 use ironwarp_device::entry::Received;
 use std::ptr;
@@ -72,7 +74,7 @@ const fn field<P: Parameter>(name: &'static str) -> Field {
 ///
 /// # Safety
 ///
-/// An erased argument must be fit for the access, and be all that [`assemble`](Self::assemble) needs.
+/// An erased argument with no misfit must be fit for the access, and be all that [`assemble`](Self::assemble) needs.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take `{Self}`",
     note = "a struct that borrows buffers needs `#[derive(Parameter)]`, and if it has `Slot<T>`s, then `T: Element`",
@@ -83,8 +85,6 @@ pub unsafe trait Kind {
     const ACCESS: Access;
     /// That of an output.
     const DIVISION: Option<Division> = None;
-    /// Whether its buffer must have exactly one element.
-    const IS_SINGLE: bool = false;
     /// The value, or what the buffer holds.
     type Element;
     /// What travels beside the address: the value itself, or the extents.
@@ -93,6 +93,12 @@ pub unsafe trait Kind {
     type Argument<'a>;
     /// What the kernel's body gets.
     type InKernel<'a>;
+
+    /// What makes the argument unfit, if anything. The launch then fails.
+    #[inline(always)]
+    fn misfit(_: &Self::Argument<'_>) -> Option<Misfit> {
+        None
+    }
 
     /// The argument with no type.
     fn erase<'a>(argument: &'a mut Self::Argument<'_>) -> Argument<'a>;
@@ -125,8 +131,10 @@ unsafe impl<K: Kind> Parameter for K {
 
     #[inline(always)]
     fn flatten<'a>(argument: &'a mut Self::Argument<'_>, list: &mut Arguments<'a>) {
-        let argument = K::erase(argument);
-        if K::IS_SINGLE { list.push_single(argument) } else { list.push(argument) }
+        if let Some(misfit) = K::misfit(argument) {
+            list.refuse_next(misfit);
+        }
+        list.push(K::erase(argument));
     }
 
     #[inline(always)]

@@ -2,9 +2,13 @@
 
 mod passes;
 
-use super::{SortKey, THREADS, Unchecked, map::blocks};
-use crate::{Result, ViewMut, prelude::*};
+use super::{
+    Pair, SortKey, Unchecked,
+    map::{from_fn_with, update_with},
+};
+use crate::{AsParameter, InKernel, Result, View, ViewMut, prelude::*};
 use ironwarp_device::is_element;
+use ironwarp_host::expansion::check_lengths;
 
 /// # Safety
 ///
@@ -15,37 +19,65 @@ pub(super) unsafe fn in_place<T: Plain, K: SortKey>(
     key: impl Fn(T) -> K + Plain,
 ) -> Result<()> {
     // SAFETY: with such a key, each pass only moves the elements.
-    unsafe { passes::sort(Unchecked::view_mut(x), Unchecked::unary(key)) }
+    unsafe { passes::sort(Unchecked::view_mut(x), Unchecked::unary(key), K::LEN) }
 }
 
-#[kernel(fma = false)]
-fn pair_keys<T: Plain, K: Plain, F: Fn(T) -> K>(key: F, x: &[T], out: Out<Unchecked<(K, usize)>>) {
-    out.each().for_each(|(i, out)| *out = Unchecked::new((key(x[i]), i)));
+/// Sorts by the keys that are under `len`, with the others last. It skips the bytes in which none of those differ.
+pub(super) fn by_index<T: Plain>(pairs: ViewMut<'_, Pair<usize, T>>, len: usize) -> Result<()> {
+    let (key, bytes) =
+        (move |pair: Pair<usize, T>| pair.key.min(len), len.max(1).ilog(256) as usize + 1);
+    // SAFETY: as for `in_place`, since the key depends only on a field.
+    unsafe { passes::sort(Unchecked::view_mut(pairs), Unchecked::unary(key), bytes) }
 }
 
-#[kernel(fma = false)]
-fn gather<T: Plain, K: Plain>(x: &[T], order: &[(K, usize)], out: Out<T>) {
-    out.each().for_each(|(i, out)| *out = x[order[i].1]);
+/// What `pair` gives for each index, in the order of the keys.
+fn sorted_pairs<P: AsParameter, K: SortKey, V: Plain>(
+    len: usize,
+    given: P,
+    pair: impl for<'a> Fn(InKernel<'a, P>, usize) -> Pair<K, V> + Plain,
+) -> Result<DeviceBuffer<Pair<K, V>>> {
+    let mut pairs = from_fn_with(len, given, pair)?;
+    sort_pairs(pairs.slice_mut(..)).map(|()| pairs)
+}
+
+/// It is a function of its own so that sorts of one type of pair share its kernels.
+fn sort_pairs<K: SortKey, V: Plain>(pairs: ViewMut<'_, Pair<K, V>>) -> Result<()> {
+    // SAFETY: the key is a field.
+    unsafe { in_place(pairs, |pair| pair.key) }
+}
+
+/// The elements' indices, in the order of their keys.
+pub(super) fn order<T: Plain, K: SortKey>(
+    x: View<'_, T>,
+    key: impl Fn(T) -> K + Plain,
+) -> Result<DeviceBuffer<usize>> {
+    sorted_pairs(x.len(), &x, move |x, i| Pair { key: key(x[i]), value: i })?.map(|pair| pair.value)
 }
 
 pub(super) fn by_key<T: Plain, K: SortKey>(
-    mut x: ViewMut<'_, T>,
+    x: ViewMut<'_, T>,
     key: impl Fn(T) -> K + Plain,
 ) -> Result<()> {
     if is_element::<T>() {
         // SAFETY: any bits are a `T`.
         return unsafe { in_place(x, key) };
     }
-    let blocks = blocks(x.len());
-    let write = |out: &mut DeviceBuffer<_>| launch!(pair_keys[blocks, THREADS](key, &x, out));
-    // SAFETY: each element has a thread.
-    let mut order = unsafe { Unchecked::written_by(x.len(), write) }?;
-    sort_pairs(order.slice_mut(..))?;
-    launch!(gather[blocks, THREADS](&x.try_clone()?, &order, &mut x))
+    let order = order(x.slice(..), key)?;
+    // If a key has failed, this leaves the elements as they were.
+    order.get(0)?;
+    let old = x.try_clone()?;
+    update_with(x, (&old, &order), |(old, order), i, element| *element = old[order[i]])
 }
 
-/// It is a function of its own so that sorts with one type of key share its kernels.
-fn sort_pairs<K: SortKey>(pairs: ViewMut<'_, (K, usize)>) -> Result<()> {
-    // SAFETY: the key is a field.
-    unsafe { in_place(pairs, |(key, _)| key) }
+pub(super) fn with_values<K: SortKey, V: Plain>(
+    keys: ViewMut<'_, K>,
+    values: ViewMut<'_, V>,
+) -> Result<()> {
+    check_lengths(&keys, &values)?;
+    let pairs = sorted_pairs(keys.len(), (&keys, &values), |(keys, values), i| Pair {
+        key: keys[i],
+        value: values[i],
+    })?;
+    update_with(keys, &pairs, |pairs, i, key| *key = pairs[i].key)?;
+    update_with(values, &pairs, |pairs, i, value| *value = pairs[i].value)
 }

@@ -215,9 +215,11 @@ impl<T, K: SortKey, F: Fn(T) -> K + Plain> Binning<T> for ByDigit<F> {
     }
 }
 
+/// By the key's lowest `bytes`.
 pub(super) fn sort<T: Element, K: SortKey>(
     mut x: ViewMut<'_, T>,
     key: impl Fn(T) -> K + Plain,
+    bytes: usize,
 ) -> Result<()> {
     const { assert!(K::LEN <= DIGITS, "a key may have at most 256 bytes") };
     let tile = THREADS * items::<T>();
@@ -228,11 +230,11 @@ pub(super) fn sort<T: Element, K: SortKey>(
     let totals = histogram(x.slice(..), DIGITS, ByDigit(key))?;
     let (mut from, mut to) = (x.slice_mut(..), spare.slice_mut(..));
     // With an odd number of passes, the first starts from a copy, so that the last ends in `x`.
-    if K::LEN % 2 == 1 {
+    if bytes % 2 == 1 {
         to.copy_from(&from, &Stream::current()?)?;
         (from, to) = (to, from);
     }
-    for pass in 0..K::LEN {
+    for pass in 0..bytes {
         let totals = totals.slice(pass * DIGITS..(pass + 1) * DIGITS);
         launch!(sort_pass[tiles, THREADS, 0, staged_bytes](key, pass as u32, &totals, &from, &mut to, &mut chain))?;
         (from, to) = (to, from);

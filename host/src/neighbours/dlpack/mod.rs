@@ -2,6 +2,7 @@
 //!
 //! On the simulator, whose memory is the host's, tensors come and go as the CPU's.
 
+mod export;
 mod raw;
 
 pub use raw::{DLManagedTensor, DLManagedTensorVersioned, Managed};
@@ -9,11 +10,10 @@ pub use raw::{DLManagedTensor, DLManagedTensorVersioned, Managed};
 use super::untyped::{Bytes, Device, malformed};
 use crate::{
     backend::{Address, MemoryKind},
-    buffer::{DeviceBuffer, Shaped, ShapedMut, View, ViewMut},
-    capture,
+    buffer::{Layout, Shaped, ShapedMut, StridedView, StridedViewMut, View, ViewMut, layout},
     error::{Result, TensorError},
     gpu::Gpu,
-    memory::{Mode, foreign},
+    memory::foreign,
 };
 use ironwarp_device::Element;
 use raw::{DataType, Description, Owned};
@@ -55,11 +55,22 @@ fn data_type<T: Scalar>() -> DataType {
     DataType { code: T::CODE, bits: 8 * size_of::<T>() as u8, lanes: 1 }
 }
 
-fn row_major(shape: &[usize]) -> Vec<i64> {
+fn row_major(shape: &[usize]) -> Vec<isize> {
     let stride = |axis: usize| {
-        shape[axis + 1..].iter().fold(1_i64, |it, &extent| it.saturating_mul(extent as i64))
+        shape[axis + 1..].iter().fold(1_isize, |it, &extent| it.saturating_mul(extent as isize))
     };
     (0..shape.len()).map(stride).collect()
+}
+
+fn check_row_major(shape: &[usize], strides: &[isize]) -> Result<()> {
+    // An axis with one index never uses its stride.
+    let mut axes = shape.iter().zip(strides).zip(row_major(shape));
+    if shape.contains(&0) || axes.all(|((&extent, &stride), dense)| extent == 1 || stride == dense)
+    {
+        return Ok(());
+    }
+    let strides = strides.iter().map(|&stride| stride as i64).collect();
+    Err(TensorError::Strides { strides, shape: shape.into() }.into())
 }
 
 /// Another library's tensor. Dropping it waits for the work that uses it, then tells its owner.
@@ -67,6 +78,9 @@ pub struct Tensor {
     bytes: Bytes,
     data_type: DataType,
     shape: Vec<usize>,
+    strides: Vec<isize>,
+    /// Where the element whose indices are all 0 is among the `len` from the lowest to the highest.
+    first: usize,
     len: usize,
     is_read_only: bool,
 }
@@ -79,6 +93,24 @@ impl Tensor {
     /// The tensor must be valid and have no other consumer. The producer's work on it must be ordered with
     /// ours, as it is if both use the stream that was given to `__dlpack__`.
     pub unsafe fn from_raw<M: Managed>(managed: NonNull<M>) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::take_over(managed, true) }
+    }
+
+    /// The same for a tensor with any strides, which [`strided`](Self::strided) follows.
+    ///
+    /// # Safety
+    ///
+    /// As for [`from_raw`](Self::from_raw).
+    pub unsafe fn from_raw_strided<M: Managed>(managed: NonNull<M>) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::take_over(managed, false) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`from_raw`](Self::from_raw).
+    unsafe fn take_over<M: Managed>(managed: NonNull<M>, must_be_row_major: bool) -> Result<Self> {
         // SAFETY: the caller's promise.
         let owner = unsafe { Owned::new(managed) };
         let (
@@ -95,22 +127,23 @@ impl Tensor {
             .and_then(|it| it.iter().map(|&extent| extent.try_into().ok()).collect());
         let shape: Vec<usize> =
             shape.ok_or_else(|| malformed("a tensor's shape is missing or negative"))?;
-        let len = shape.iter().fold(1_usize, |len, &extent| len.saturating_mul(extent));
-        // An axis with one index never uses its stride.
-        let is_dense = |strides: &[i64]| {
-            shape
-                .iter()
-                .zip(strides)
-                .zip(row_major(&shape))
-                .all(|((&extent, &a), b)| extent == 1 || a == b)
-        };
-        if let Some(strides) = strides.filter(|it| len != 0 && !is_dense(it)) {
-            return Err(TensorError::Strides { strides: strides.into(), shape }.into());
+        let strides = strides
+            .map_or_else(|| row_major(&shape), |it| it.iter().map(|&it| it as isize).collect());
+        if must_be_row_major {
+            check_row_major(&shape, &strides)?;
         }
-        let bits = len.checked_mul(usize::from(data_type.bits) * usize::from(data_type.lanes));
-        let bytes = bits.ok_or_else(|| malformed("a tensor's size overflows"))?.div_ceil(8);
-        let (start, gpu) =
-            (Address::of(data.wrapping_byte_add(byte_offset as usize)), Gpu::current()?);
+        let (overflow, bits) = (
+            || malformed("a tensor's size overflows"),
+            usize::from(data_type.bits) * usize::from(data_type.lanes),
+        );
+        // From the middle, there is room to reach either way.
+        const MIDDLE: usize = usize::MAX / 2;
+        let reach = layout::reach(MIDDLE, &shape, &strides).ok_or_else(overflow)?;
+        let (first, len) = (if reach.is_empty() { 0 } else { MIDDLE - reach.start }, reach.len());
+        let bytes = len.checked_mul(bits).ok_or_else(overflow)?.div_ceil(8);
+        let start =
+            data.wrapping_byte_add(byte_offset as usize).wrapping_byte_sub(first * bits / 8);
+        let (start, gpu) = (Address::of(start), Gpu::current()?);
         let bytes = if device.kind == Device::CPU && gpu.is_simulated() {
             let (share, owner) = foreign::adopt_from_host(gpu, start, bytes, Box::new(owner))?;
             Bytes::new(share.span(), Arc::new(owner))
@@ -120,7 +153,7 @@ impl Tensor {
         } else {
             Bytes::adopt(device, start, bytes, Box::new(owner))?
         };
-        Ok(Self { bytes, data_type, shape, len, is_read_only })
+        Ok(Self { bytes, data_type, shape, strides, first, len, is_read_only })
     }
 
     /// The extent of each axis, slowest first.
@@ -133,8 +166,13 @@ impl Tensor {
         self.bytes.span().allocation.gpu
     }
 
-    /// All of its elements, which must be aligned `T`s.
+    /// All of its elements, which must be aligned `T`s in row-major order.
     pub fn view<T: Scalar>(&self) -> Result<View<'_, T>> {
+        check_row_major(&self.shape, &self.strides).and(self.reach())
+    }
+
+    /// The elements from its lowest to its highest.
+    fn reach<T: Scalar>(&self) -> Result<View<'_, T>> {
         let (expected, found) = (data_type::<T>(), self.data_type);
         if expected != found {
             return Err(TensorError::Type {
@@ -153,13 +191,31 @@ impl Tensor {
 
     /// Its elements with their shape, which must have `RANK` axes.
     pub fn shaped<T: Scalar, const RANK: usize>(&self) -> Result<Shaped<'_, T, RANK>> {
-        let mismatch = |_| TensorError::Rank { expected: RANK, found: self.shape.len() };
-        self.view()?.shaped(self.shape().try_into().map_err(mismatch)?)
+        self.view()?.shaped(self.layout()?.shape)
     }
 
     /// The same to write, unless the tensor is read-only.
     pub fn shaped_mut<T: Scalar, const RANK: usize>(&mut self) -> Result<ShapedMut<'_, T, RANK>> {
         self.check_writable().and(self.shaped()).map(ShapedMut::exclusive)
+    }
+
+    /// Its elements with their shape and strides, which must have `RANK` axes.
+    pub fn strided<T: Scalar, const RANK: usize>(&self) -> Result<StridedView<'_, T, RANK>> {
+        StridedView::arranged(self.reach()?, self.layout()?)
+    }
+
+    /// The same to write, unless the tensor is read-only.
+    pub fn strided_mut<T: Scalar, const RANK: usize>(
+        &mut self,
+    ) -> Result<StridedViewMut<'_, T, RANK>> {
+        self.check_writable().and(self.strided()).map(StridedViewMut::exclusive)
+    }
+
+    fn layout<const RANK: usize>(&self) -> Result<Layout<RANK>> {
+        match (self.shape().try_into(), self.strides[..].try_into()) {
+            (Ok(shape), Ok(strides)) => Ok(Layout { first: self.first, shape, strides }),
+            _ => Err(TensorError::Rank { expected: RANK, found: self.shape.len() }.into()),
+        }
     }
 
     fn check_writable(&self) -> Result<()> {
@@ -170,50 +226,5 @@ impl Tensor {
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Tensor({} {:?} on {})", self.data_type, self.shape, self.gpu())
-    }
-}
-
-impl<T: Scalar, const RANK: usize> Shaped<'_, T, RANK> {
-    /// A read-only tensor of these elements, which keeps their memory alive until its deleter is called.
-    ///
-    /// It waits for the work that writes them. Later work is not ordered with the consumer's.
-    /// A [`DLManagedTensor`] cannot be read-only, so it is of a copy.
-    pub fn to_dlpack<M: Managed>(&self) -> Result<NonNull<M>> {
-        if M::CAN_BE_READ_ONLY {
-            return self.export(Mode::Read);
-        }
-        capture::forbid("export a tensor")?;
-        let copy = self.elements.gpu().scope(|| DeviceBuffer::from_buffer(&self.elements))?;
-        copy.shaped(self.shape())?.export(Mode::Write)
-    }
-
-    fn export<M: Managed>(&self, mode: Mode) -> Result<NonNull<M>> {
-        capture::forbid("export a tensor")?;
-        let (span, gpu) = (self.elements.span(), self.elements.gpu());
-        span.allocation.check_use(gpu, mode)?;
-        span.allocation.hand_out().and_then(|()| span.settle(mode))?;
-        let (shape, strides) =
-            (Vec::from(self.shape().map(|extent| extent as i64)), row_major(&self.shape()));
-        let description = Description {
-            data: span.expose().as_pointer(),
-            device: if gpu.is_simulated() || gpu.is_emulated() {
-                Device { kind: Device::CPU, id: 0 }
-            } else {
-                Device::new(gpu, self.elements.kind())
-            },
-            rank: RANK as i32,
-            data_type: data_type::<T>(),
-            shape: shape.as_ptr(),
-            strides: strides.as_ptr(),
-            byte_offset: 0,
-        };
-        Ok(raw::export(description, mode == Mode::Read, Box::new((span.share(), shape, strides))))
-    }
-}
-
-impl<T: Scalar, const RANK: usize> ShapedMut<'_, T, RANK> {
-    /// [`Shaped::to_dlpack`], for a consumer that may write.
-    pub fn to_dlpack<M: Managed>(&mut self) -> Result<NonNull<M>> {
-        self.shaped.export(Mode::Write)
     }
 }

@@ -1,0 +1,175 @@
+//! Gives each element of a destination the item at its position.
+
+use super::{FULL_GPU, THREADS, batch};
+use crate::{
+    ArrayError, Error, Result, ViewMut,
+    algorithms::{LANES, Unchecked},
+    array::{
+        NdArray, NdViewMut,
+        formula::{Formula, Walk},
+        node::{Node, on_its_device},
+        shape::Shape,
+        space::{Axis, Space, Walks},
+    },
+    prelude::*,
+};
+use ironwarp_host::expansion::{Generic, Layout, Name};
+use std::cmp::Reverse;
+
+/// The most that a thread takes.
+const TURNS: usize = 4;
+
+/// What becomes of an element `T`, given its item `U`.
+pub(in crate::array) trait Store<T, U>: Plain {
+    /// What it needs of the old element.
+    type Old: Copy;
+
+    fn load(read: impl FnOnce() -> T) -> Self::Old;
+
+    fn new_element(&self, old: Self::Old, item: U) -> T;
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::array) struct Overwrite;
+
+impl<T> Store<T, T> for Overwrite {
+    type Old = ();
+
+    #[inline(always)]
+    fn load(_: impl FnOnce() -> T) {}
+
+    #[inline(always)]
+    fn new_element(&self, (): (), item: T) -> T {
+        item
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::array) struct Update<F>(pub(in crate::array) F);
+
+impl<T: Copy, U, F: Fn(&mut T, U) + Plain> Store<T, U> for Update<F> {
+    type Old = T;
+
+    #[inline(always)]
+    fn load(read: impl FnOnce() -> T) -> T {
+        read()
+    }
+
+    #[inline(always)]
+    fn new_element(&self, mut element: T, item: U) -> T {
+        self.0(&mut element, item);
+        element
+    }
+}
+
+/// Runs of `step` threads take `turns` such runs of the first axis each.
+#[derive(Clone, Copy)]
+struct Plan {
+    space: Space,
+    to: Walk,
+    /// A power of two.
+    step: usize,
+    turns: usize,
+}
+
+impl Plan {
+    /// It also gives the number of threads.
+    fn new(shape: Shape, mut to: Walk, sources: Vec<&mut Walk>) -> (Self, usize) {
+        let mut walks = Walks(vec![&mut to]);
+        walks.0.extend(sources);
+        let (mut axes, spacing) = (Axis::all(shape, None), walks.spacing(shape));
+        axes.sort_by_key(|axis| Reverse(spacing(axis)));
+        walks.merge(&mut axes);
+        let (&along, rest) = axes.split_first().unwrap_or((&Axis::POINT, &[]));
+        let across: usize = rest.iter().map(|axis| axis.extent).product();
+        // In each turn, a warp's elements are neighbours.
+        let step = if across < LANES { LANES } else { 1 };
+        let turns = (along.extent * across / FULL_GPU).clamp(1, TURNS);
+        let space = walks.arrange(along, step, rest);
+        (Self { space, to, step, turns }, along.extent.div_ceil(step * turns) * step * across)
+    }
+}
+
+/// # Safety
+///
+/// The walks must keep within their buffers throughout the plan's space, which has at most `N` axes. No two positions may
+/// share an element of `out`, whose elements must be valid if `store` reads them.
+#[kernel(fma = false, max_threads = THREADS, warnings = false)]
+unsafe fn assign_items<T: Plain, F: Formula, S: Store<T, F::Item>, const N: usize>(
+    plan: Plan,
+    formula: F,
+    store: S,
+    buffers: Generic<'_, Name<F::Buffers>>,
+    out: &[Slot<Unchecked<T>>],
+) {
+    let mut at = plan.space.locate::<N>(thread::index());
+    let in_run = at[0] & plan.step.wrapping_sub(1);
+    at[0] = at[0].wrapping_sub(in_run).wrapping_mul(plan.turns).wrapping_add(in_run);
+    // SAFETY: the caller's promise, and only turns within the space are taken.
+    let slot = |turn| unsafe { &*out.as_ptr().add(plan.to.at(at, turn)) };
+    let load = |turn: usize| {
+        let index = at[0].wrapping_add(turn.wrapping_mul(plan.step));
+        // SAFETY: as above.
+        (turn < plan.turns && index < plan.space.length()).then(|| unsafe {
+            (S::load(|| slot(turn).get().assume_valid()), formula.load(&buffers.0, at, turn))
+        })
+    };
+    batch::<TURNS, _>(load, |turn, (old, loaded)| {
+        slot(turn).set(Unchecked::new(store.new_element(old, formula.compute(loaded))));
+    });
+}
+
+/// # Safety
+///
+/// The layout must give each position an element of its own in `out`, and the source must broadcast to it. The
+/// elements must be valid if `store` reads them.
+unsafe fn queue<T: Plain, E: Node, S: Store<T, E::Item>, const N: usize>(
+    mut out: ViewMut<'_, Unchecked<T>>,
+    layout: Layout<N>,
+    source: E,
+    store: S,
+) -> Result<()> {
+    if layout.is_empty() {
+        return Ok(());
+    }
+    let (mut formula, mut walks) = (source.formula(), Vec::new());
+    formula.walks(&mut walks);
+    let (plan, threads) = Plan::new(Shape::new(layout.shape), Walk::through(&layout), walks);
+    let blocks = threads.div_ceil(THREADS);
+    // SAFETY: the caller's promise, and the plan goes through each position once.
+    unsafe {
+        launch!(assign_items::<_, _, _, N>[blocks, THREADS](plan, formula, store, source.buffers(), &mut out))
+    }
+}
+
+pub(in crate::array) fn assign<T: Plain, E: Node, const N: usize>(
+    destination: NdViewMut<'_, T, N>,
+    source: E,
+    store: impl Store<T, E::Item>,
+) -> Result<()> {
+    let ((out, layout), from) = (destination.0.into_parts(), source.shape()?);
+    from.check_broadcasts_to(Shape::new(layout.shape))?;
+    // SAFETY: a mutable view's positions have valid elements of their own, and a thread stores each whole.
+    let queued =
+        out.gpu().scope(|| unsafe { queue(Unchecked::view_mut(out), layout, source, store) });
+    queued.map_err(|error| match error {
+        Error::Overlap { .. } => {
+            ArrayError::Overlap { destination: layout.shape.into(), origin: from.to_vec() }.into()
+        }
+        other => other,
+    })
+}
+
+/// A new array of the source's items, broadcast to a shape.
+pub(in crate::array) fn evaluate<E: Node, const N: usize>(
+    source: E,
+    shape: [usize; N],
+) -> Result<NdArray<E::Item, N>> {
+    source.shape()?.check_broadcasts_to(Shape::new(shape))?;
+    let (len, layout) = (Shape::new(shape).count()?, Layout::row_major(shape));
+    // SAFETY: the layout covers the buffer, and nothing of that is read.
+    let buffer = on_its_device(&source, || unsafe {
+        Unchecked::written_over(len, None, |out| queue(out, layout, source, Overwrite))
+    })?;
+    Ok(NdArray { buffer, layout })
+}

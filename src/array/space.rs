@@ -1,0 +1,115 @@
+//! The positions that a launch goes through, with as few axes as its arrays allow.
+
+use super::{
+    formula::{Position, Walk},
+    shape::{MAX_RANK, Shape},
+};
+use std::cmp::Reverse;
+
+/// An axis of a shape, or several that every walk crosses as one.
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    pub(super) extent: usize,
+    /// Which of each walk's strides is its own.
+    place: usize,
+}
+
+/// Some walks, while the host rearranges their axes.
+pub(super) struct Walks<'a>(pub(super) Vec<&'a mut Walk>);
+
+impl Axis {
+    /// One that has only the index 0.
+    pub(super) const POINT: Self = Self { extent: 1, place: 0 };
+
+    /// The one at this place of the padded shape.
+    pub(super) fn at(shape: Shape, place: usize) -> Self {
+        Self { extent: shape.padded[place], place }
+    }
+
+    /// Those that have several indices, in row-major order.
+    pub(super) fn all(shape: Shape, except: Option<usize>) -> Vec<Self> {
+        let places = (0..MAX_RANK).filter(|&place| Some(place) != except);
+        places.map(|place| Self::at(shape, place)).filter(|axis| axis.extent != 1).collect()
+    }
+}
+
+impl Walks<'_> {
+    /// Tells how far apart an axis's neighbours are in the first of the largest arrays. An axis that repeats it counts as far.
+    pub(super) fn spacing(&self, shape: Shape) -> impl Fn(&Axis) -> usize + use<> {
+        let size = |walk: &Walk| -> usize {
+            let used = shape.padded.into_iter().zip(walk.strides).filter(|it| it.1 != 0);
+            used.map(|(extent, _)| extent).product()
+        };
+        let largest = self.0.iter().min_by_key(|walk| Reverse(size(walk)));
+        let strides = largest.map_or([0; MAX_RANK], |walk| walk.strides);
+        move |axis| strides[axis.place].unsigned_abs().wrapping_sub(1)
+    }
+
+    /// Joins neighbours among `axes`, which run from the slowest to the fastest.
+    pub(super) fn merge(&self, axes: &mut Vec<Axis>) {
+        axes.dedup_by(|inner, outer| {
+            let continues = |walk: &&mut Walk| {
+                let across = walk.strides[inner.place].checked_mul(inner.extent.cast_signed());
+                across == Some(walk.strides[outer.place])
+            };
+            let is_merged = self.0.iter().all(continues);
+            if is_merged {
+                *outer = Axis { extent: outer.extent * inner.extent, place: inner.place };
+            }
+            is_merged
+        });
+    }
+
+    /// Gives the walks the axes of a space, in which each turn goes `step` indices `along` the first. The rest run from
+    /// the slowest to the fastest.
+    pub(super) fn arrange(self, along: Axis, step: usize, rest: &[Axis]) -> Space {
+        let mut axes = [Axis::POINT; MAX_RANK];
+        axes[0] = along;
+        axes[1..=rest.len()].copy_from_slice(rest);
+        axes[1..=rest.len()].reverse();
+        for walk in self.0 {
+            walk.strides = axes.map(|axis| walk.strides[axis.place]);
+            walk.step = walk.strides[0].wrapping_mul(step.cast_signed());
+        }
+        Space { extents: axes.map(|axis| axis.extent) }
+    }
+}
+
+/// A thread takes its turns along the first axis. Threads are numbered across the others, fastest first.
+#[derive(Clone, Copy)]
+pub(super) struct Space {
+    extents: [usize; MAX_RANK],
+}
+
+impl Space {
+    /// That of the first axis.
+    #[inline(always)]
+    pub(super) fn length(&self) -> usize {
+        self.extents[0]
+    }
+
+    /// The walk that numbers the positions of the other axes as [`locate`](Self::locate) does.
+    #[inline(always)]
+    pub(super) fn numbering(&self) -> Walk {
+        let (mut strides, mut count) = ([0; MAX_RANK], 1_usize);
+        for (stride, &extent) in strides.iter_mut().zip(&self.extents).skip(1) {
+            (*stride, count) = (count.cast_signed(), count.wrapping_mul(extent));
+        }
+        Walk { first: 0, strides, step: 0 }
+    }
+
+    /// The position with this number, counted across the other axes before the first. It may lie past the end of
+    /// that. The space must have at most `N` axes.
+    #[inline(always)]
+    pub(super) fn locate<const N: usize>(&self, mut number: usize) -> Position {
+        let mut position = [0; MAX_RANK];
+        for (index, &extent) in position.iter_mut().zip(&self.extents).take(N).skip(1) {
+            crate::hint::unroll_fully();
+            if extent > 1 {
+                (*index, number) = (number % extent, number / extent);
+            }
+        }
+        position[0] = number;
+        position
+    }
+}
