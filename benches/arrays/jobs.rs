@@ -4,7 +4,7 @@ use crate::{Bench, Outcome, by_hand, solver};
 use ironwarp::{
     Result,
     array::{Complex, zip},
-    cuda_std::GpuFloat,
+    cuda_std::FloatExt,
     prelude::*,
 };
 use std::f32::consts::FRAC_1_SQRT_2;

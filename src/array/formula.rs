@@ -1,7 +1,7 @@
 //! An expression as a kernel has it: a tree that is passed by value, beside a tree of the buffers that it reads.
 
 use super::shape::MAX_RANK;
-use crate::Plain;
+use crate::{Plain, hint};
 use ironwarp_host::expansion::Parameter;
 use std::marker::PhantomData;
 
@@ -25,8 +25,9 @@ impl Walk {
             sum.wrapping_add(index.wrapping_mul(stride.cast_unsigned()))
         };
         let mut start = self.first;
-        for (index, stride) in position.into_iter().zip(self.strides) {
-            start = add(start, index, stride);
+        for (axis, &index) in position.iter().enumerate() {
+            hint::unroll_fully();
+            start = add(start, index, self.strides[axis]);
         }
         add(start, turn, self.step)
     }

@@ -4,6 +4,7 @@ use super::{
     formula::{Position, Walk},
     shape::{MAX_RANK, Shape},
 };
+use crate::hint;
 use std::cmp::Reverse;
 
 /// An axis of a shape, or several that every walk crosses as one.
@@ -71,29 +72,52 @@ impl Walks<'_> {
             walk.strides = axes.map(|axis| walk.strides[axis.place]);
             walk.step = walk.strides[0].wrapping_mul(step.cast_signed());
         }
-        Space { extents: axes.map(|axis| axis.extent) }
+        Space { extents: axes.map(|axis| Divisor::new(axis.extent)) }
+    }
+}
+
+/// An extent, with the means to divide by it in a multiplication, since a GPU takes dozens of instructions to divide.
+#[derive(Clone, Copy)]
+struct Divisor {
+    value: usize,
+    multiplier: u64,
+    shift: u32,
+}
+
+impl Divisor {
+    /// The value must be from 1 to `isize::MAX`.
+    fn new(value: usize) -> Self {
+        let shift = value.next_power_of_two().ilog2();
+        Self { value, multiplier: ((1 << (63 + shift)) / value as u128 + 1) as u64, shift }
+    }
+
+    /// The quotient and the remainder of a number of at most `isize::MAX`.
+    #[inline(always)]
+    fn divide(self, number: usize) -> (usize, usize) {
+        let product = ((number << 1) as u128).wrapping_mul(self.multiplier.into());
+        let quotient = ((product >> 64) as usize).wrapping_shr(self.shift);
+        (quotient, number.wrapping_sub(quotient.wrapping_mul(self.value)))
     }
 }
 
 /// A thread takes its turns along the first axis. Threads are numbered across the others, fastest first.
 #[derive(Clone, Copy)]
 pub(super) struct Space {
-    extents: [usize; MAX_RANK],
+    extents: [Divisor; MAX_RANK],
 }
 
 impl Space {
     /// That of the first axis.
     #[inline(always)]
     pub(super) fn length(&self) -> usize {
-        self.extents[0]
+        self.extents[0].value
     }
 
     /// The walk that numbers the positions of the other axes as [`locate`](Self::locate) does.
-    #[inline(always)]
     pub(super) fn numbering(&self) -> Walk {
-        let (mut strides, mut count) = ([0; MAX_RANK], 1_usize);
-        for (stride, &extent) in strides.iter_mut().zip(&self.extents).skip(1) {
-            (*stride, count) = (count.cast_signed(), count.wrapping_mul(extent));
+        let (mut strides, mut count) = ([0; MAX_RANK], 1);
+        for (stride, extent) in strides.iter_mut().zip(self.extents).skip(1) {
+            (*stride, count) = (count, count * extent.value.cast_signed());
         }
         Walk { first: 0, strides, step: 0 }
     }
@@ -101,15 +125,30 @@ impl Space {
     /// The position with this number, counted across the other axes before the first. It may lie past the end of
     /// that. The space must have at most `N` axes.
     #[inline(always)]
-    pub(super) fn locate<const N: usize>(&self, mut number: usize) -> Position {
+    pub(super) fn locate<const N: usize>(&self, number: usize) -> Position {
         let mut position = [0; MAX_RANK];
-        for (index, &extent) in position.iter_mut().zip(&self.extents).take(N).skip(1) {
-            crate::hint::unroll_fully();
-            if extent > 1 {
-                (*index, number) = (number % extent, number / extent);
+        position[0] = number;
+        for axis in 1..N {
+            hint::unroll_fully();
+            (position[0], position[axis]) = self.extents[axis].divide(position[0]);
+        }
+        position
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Divisor;
+
+    #[test]
+    fn a_divisor_is_exact_beside_each_power_of_two() {
+        let near_powers =
+            (0..63).flat_map(|bit| [(1 << bit), (1 << bit) + 1, (3 << bit >> 1), (2 << bit) - 1]);
+        for (value, number) in itertools::iproduct!(near_powers.clone(), near_powers) {
+            let multiple: usize = number / value * value;
+            for number in [number, multiple, multiple.saturating_sub(1)] {
+                assert_eq!(Divisor::new(value).divide(number), (number / value, number % value));
             }
         }
-        position[0] = number;
-        position
     }
 }

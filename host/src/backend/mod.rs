@@ -76,7 +76,7 @@ pub(crate) trait Backend: Any + Send + Sync {
     fn check_context(&self) -> Result<()>;
 
     /// Runs `body` with the device's context current, for another library.
-    #[cfg(any(feature = "arrow", feature = "nccl"))]
+    #[cfg(any(feature = "arrow", feature = "cublas", feature = "cufft", feature = "nccl"))]
     fn with_context(&self, _body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         Err(crate::error::Error::Unsupported { what: "other libraries' GPU work on the simulator" })
     }

@@ -1,6 +1,6 @@
 //! Gives each element of a destination the item at its position.
 
-use super::{FULL_GPU, THREADS, batch};
+use super::{FULL_GPU, MAX_BATCH, THREADS, batch, batch_for, turns_before};
 use crate::{
     ArrayError, Error, Result, ViewMut,
     algorithms::{LANES, Unchecked},
@@ -16,8 +16,10 @@ use crate::{
 use ironwarp_host::expansion::{Generic, Layout, Name};
 use std::cmp::Reverse;
 
-/// The most that a thread takes.
-const TURNS: usize = 4;
+/// The most turns that a thread takes.
+const fn most_turns<T, F: Formula, S: Store<T, F::Item>>() -> usize {
+    batch_for::<(S::Old, F::Loaded)>(MAX_BATCH)
+}
 
 /// What becomes of an element `T`, given its item `U`.
 pub(in crate::array) trait Store<T, U>: Plain {
@@ -62,19 +64,23 @@ impl<T: Copy, U, F: Fn(&mut T, U) + Plain> Store<T, U> for Update<F> {
     }
 }
 
-/// Runs of `step` threads take `turns` such runs of the first axis each.
+/// Each run of `2^step` threads takes `turns` such runs of the first axis.
 #[derive(Clone, Copy)]
 struct Plan {
     space: Space,
     to: Walk,
-    /// A power of two.
-    step: usize,
+    step: u32,
     turns: usize,
 }
 
 impl Plan {
     /// It also gives the number of threads.
-    fn new(shape: Shape, mut to: Walk, sources: Vec<&mut Walk>) -> (Self, usize) {
+    fn new(
+        shape: Shape,
+        most_turns: usize,
+        mut to: Walk,
+        sources: Vec<&mut Walk>,
+    ) -> (Self, usize) {
         let mut walks = Walks(vec![&mut to]);
         walks.0.extend(sources);
         let (mut axes, spacing) = (Axis::all(shape, None), walks.spacing(shape));
@@ -84,9 +90,12 @@ impl Plan {
         let across: usize = rest.iter().map(|axis| axis.extent).product();
         // In each turn, a warp's elements are neighbours.
         let step = if across < LANES { LANES } else { 1 };
-        let turns = (along.extent * across / FULL_GPU).clamp(1, TURNS);
+        let turns = (along.extent * across / FULL_GPU).clamp(1, most_turns);
         let space = walks.arrange(along, step, rest);
-        (Self { space, to, step, turns }, along.extent.div_ceil(step * turns) * step * across)
+        (
+            Self { space, to, step: step.ilog2(), turns },
+            along.extent.div_ceil(step * turns) * step * across,
+        )
     }
 }
 
@@ -103,18 +112,16 @@ unsafe fn assign_items<T: Plain, F: Formula, S: Store<T, F::Item>, const N: usiz
     out: &[Slot<Unchecked<T>>],
 ) {
     let mut at = plan.space.locate::<N>(thread::index());
-    let in_run = at[0] & plan.step.wrapping_sub(1);
-    at[0] = at[0].wrapping_sub(in_run).wrapping_mul(plan.turns).wrapping_add(in_run);
+    let in_run = at[0] & ((1 << plan.step) - 1);
+    at[0] = (at[0] - in_run) * plan.turns + in_run;
+    let turns = turns_before(plan.space.length(), at[0], plan.step).min(plan.turns);
     // SAFETY: the caller's promise, and only turns within the space are taken.
     let slot = |turn| unsafe { &*out.as_ptr().add(plan.to.at(at, turn)) };
-    let load = |turn: usize| {
-        let index = at[0].wrapping_add(turn.wrapping_mul(plan.step));
-        // SAFETY: as above.
-        (turn < plan.turns && index < plan.space.length()).then(|| unsafe {
-            (S::load(|| slot(turn).get().assume_valid()), formula.load(&buffers.0, at, turn))
-        })
+    // SAFETY: as above.
+    let load = |turn| unsafe {
+        (S::load(|| slot(turn).get().assume_valid()), formula.load(&buffers.0, at, turn))
     };
-    batch::<TURNS, _>(load, |turn, (old, loaded)| {
+    batch(const { most_turns::<T, F, S>() }, turns, load, |turn, (old, loaded)| {
         slot(turn).set(Unchecked::new(store.new_element(old, formula.compute(loaded))));
     });
 }
@@ -134,7 +141,12 @@ unsafe fn queue<T: Plain, E: Node, S: Store<T, E::Item>, const N: usize>(
     }
     let (mut formula, mut walks) = (source.formula(), Vec::new());
     formula.walks(&mut walks);
-    let (plan, threads) = Plan::new(Shape::new(layout.shape), Walk::through(&layout), walks);
+    let (plan, threads) = Plan::new(
+        Shape::new(layout.shape),
+        most_turns::<T, E::Formula, S>(),
+        Walk::through(&layout),
+        walks,
+    );
     let blocks = threads.div_ceil(THREADS);
     // SAFETY: the caller's promise, and the plan goes through each position once.
     unsafe {

@@ -11,6 +11,7 @@ pub(super) use reduce::{Over, Reduction, reduce};
 pub(super) use scan::scan;
 
 use crate::hint;
+use std::mem::MaybeUninit;
 
 /// In each block of these kernels.
 const THREADS: usize = 256;
@@ -18,21 +19,45 @@ const THREADS: usize = 256;
 /// About as many threads as a large GPU runs at once.
 const FULL_GPU: usize = 1 << 18;
 
-/// Takes up to `TURNS` turns, with all of their loads before the first is consumed. A turn that loads nothing is left out.
+/// How many turns from `start`, each of which goes `2^step` further, come before `end`.
 #[inline(always)]
-fn batch<const TURNS: usize, L: Copy>(
-    load: impl Fn(usize) -> Option<L>,
+fn turns_before(end: usize, start: usize, step: u32) -> usize {
+    (end + ((1 << step) - 1)).saturating_sub(start) >> step
+}
+
+const MAX_BATCH: usize = 8;
+
+/// How many turns a thread should have in flight, if each loads an `L`.
+const fn batch_for<L>(most: usize) -> usize {
+    let fitting = match size_of::<L>() {
+        0..=4 => 8,
+        5..=16 => 4,
+        17..=64 => 2,
+        _ => 1,
+    };
+    if fitting < most { fitting } else { most }
+}
+
+/// Takes the first `turns` of a batch of `len`, which is a constant, with all of their loads before any is consumed.
+#[inline(always)]
+fn batch<L: Copy>(
+    len: usize,
+    turns: usize,
+    load: impl Fn(usize) -> L,
     mut consume: impl FnMut(usize, L),
 ) {
-    let mut loaded = [None; TURNS];
-    for (turn, loaded) in loaded.iter_mut().enumerate() {
+    let (mut loaded, turns) = ([MaybeUninit::uninit(); MAX_BATCH], turns.min(len) as u32);
+    for (turn, loaded) in loaded[..len].iter_mut().enumerate() {
         hint::unroll_fully();
-        *loaded = load(turn);
+        if (turn as u32) < turns {
+            loaded.write(load(turn));
+        }
     }
-    for (turn, &loaded) in loaded.iter().enumerate() {
+    for (turn, loaded) in loaded[..len].iter().enumerate() {
         hint::unroll_fully();
-        if let Some(loaded) = loaded {
-            consume(turn, loaded);
+        if (turn as u32) < turns {
+            // SAFETY: that turn has loaded it.
+            consume(turn, unsafe { loaded.assume_init() });
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A long line is cut into *chunks*, whose results a later pass reduces. A *team* of a block's threads takes each chunk.
 
-use super::{FULL_GPU, THREADS, batch};
+use super::{FULL_GPU, MAX_BATCH, THREADS, batch, batch_for, turns_before};
 use crate::{
     ArrayError, Result, ViewMut,
     algorithms::{LANES, Unchecked},
@@ -18,9 +18,6 @@ use crate::{
 };
 use ironwarp_host::expansion::{Generic, Layout, Name, filled};
 use std::cmp::Reverse;
-
-/// The turns whose loads a thread has in flight.
-const BATCH: usize = 8;
 
 /// How to make one value of many `T`s.
 pub(in crate::array) trait Reduction<T>: Plain {
@@ -74,7 +71,7 @@ struct Teams {
 impl Teams {
     /// `neighbours` lines lie side by side in memory, so that a warp should read across them.
     fn new(lines: usize, len: usize, neighbours: usize, is_commutative: bool) -> Self {
-        let wanted = (lines * len / (2 * FULL_GPU)).clamp(BATCH, 64);
+        let wanted = (lines * len / (2 * FULL_GPU)).clamp(MAX_BATCH, 64);
         let most = THREADS / neighbours.min(LANES).next_power_of_two();
         // Eight lanes fill a sector of memory.
         let least = if neighbours == 1 { 1 << (len / 4).clamp(1, 8).ilog2() } else { 1 };
@@ -165,16 +162,14 @@ unsafe fn reduce_chunks<F: Formula, R: Reduction<F::Item>, const N: usize>(
     let (chunk, line) = (at[0], plan.line.at(at, 0));
     at[0] = (chunk * share << size) + member * pitch;
     let rest = plan.space.length().saturating_sub(at[0]);
-    let turns = share.min((rest + (1 << step) - 1) >> step) as u32 as usize;
+    let turns = turns_before(plan.space.length(), at[0], step).min(share) as u32 as usize;
 
-    let mut total = None;
-    for first in (0..turns).step_by(BATCH) {
+    let (mut total, len) = (None, const { batch_for::<F::Loaded>(MAX_BATCH) });
+    for first in (0..turns).step_by(len) {
         hint::unroll::<1>();
         // SAFETY: the caller's promise, and these turns are within the space.
-        let load = |turn| {
-            (first + turn < turns).then(|| unsafe { formula.load(&buffers.0, at, first + turn) })
-        };
-        batch::<BATCH, _>(load, |_, loaded| {
+        let load = |turn| unsafe { formula.load(&buffers.0, at, first + turn) };
+        batch(len, turns - first, load, |_, loaded| {
             let item = formula.compute(loaded);
             total = Some(total.map_or(item, |total| reduction.combine(total, item)));
         });

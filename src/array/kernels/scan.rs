@@ -2,7 +2,7 @@
 //!
 //! A thread or a warp takes each chunk. If a line has several, a first pass finds their totals, and those are scanned in turn.
 
-use super::{FULL_GPU, THREADS, batch};
+use super::{FULL_GPU, THREADS, batch, batch_for};
 use crate::{
     Result, View, ViewMut,
     algorithms::{LANES, Shuffled, Unchecked},
@@ -21,14 +21,13 @@ use ironwarp_device::collective::{Bits, scan_lanes};
 use ironwarp_host::expansion::{Generic, Layout, Name, filled};
 use std::cmp::Reverse;
 
-/// The turns whose loads a thread has in flight.
-const BATCH: usize = 4;
-
 #[derive(Clone, Copy)]
 struct Plan {
     space: Space,
     /// Gives each result's place.
     to: Walk,
+    /// Gives each line's number.
+    line: Walk,
     /// The threads that take a chunk: one, or a warp.
     team: usize,
     /// The turns of a chunk.
@@ -55,7 +54,10 @@ impl Plan {
         let is_parallel = lines * team >= FULL_GPU / 2;
         let share = if is_parallel { turns } else { (turns * lines * team / FULL_GPU).max(16) };
         let space = walks.arrange(along_axis, team, &rest);
-        (Self { space, to, team, share, chunks: turns.div_ceil(share) }, lines)
+        (
+            Self { space, to, line: space.numbering(), team, share, chunks: turns.div_ceil(share) },
+            lines,
+        )
     }
 }
 
@@ -73,11 +75,11 @@ unsafe fn scan_chunks<T: Plain, F: Formula<Item = T>, C: Fn(T, T) -> T, const N:
     chunk_totals: &[T],
     out: &[Slot<Unchecked<T>>],
 ) {
-    let Plan { space, to, team, share, chunks } = plan;
+    let Plan { space, to, line, team, share, chunks } = plan;
     let (is_warp, me) = (team == LANES, thread::index());
     let (mut at, member) =
         (space.locate::<N>(if is_warp { me / LANES } else { me }), me & (team - 1));
-    let (chunk, place) = (at[0], space.numbering().at(at, 0) * chunks + at[0]);
+    let (chunk, place) = (at[0], line.at(at, 0) * chunks + at[0]);
     if chunk >= chunks {
         return;
     }
@@ -88,27 +90,31 @@ unsafe fn scan_chunks<T: Plain, F: Formula<Item = T>, C: Fn(T, T) -> T, const N:
         0 => Some(start),
         _ => Some(chunk_totals[place - 1]),
     };
-    let mut first = 0;
-    while first * team < len {
+    let (turns, batch_len) =
+        (if is_warp { len.div_ceil(LANES) } else { len }, const { batch_for::<F::Loaded>(4) });
+    for first in (0..turns).step_by(batch_len) {
         hint::unroll::<1>();
+        // The items that are left, as far as this batch could tell.
+        let left = (len - first * team).min(batch_len * LANES) as u32;
+        let busy = |turn: usize| (left - (turn * team) as u32).min(team as u32);
+        // SAFETY: the caller's promise, and a busy lane's turn is within the space.
         let load = |turn| {
-            let left = len.checked_sub((first + turn) * team).filter(|&left| left != 0)?;
-            // SAFETY: the caller's promise, and this turn is within the space.
-            let loaded =
-                (member < left).then(|| unsafe { formula.load(&buffers.0, at, first + turn) });
-            Some((left.min(team) as u32, loaded))
+            ((member as u32) < busy(turn))
+                .then(|| unsafe { formula.load(&buffers.0, at, first + turn) })
         };
-        batch::<BATCH, _>(load, |turn, (busy, loaded)| {
+        batch(batch_len, turns - first, load, |turn, loaded| {
             let item = loaded.map(|loaded| formula.compute(loaded));
             let in_turn = if is_warp { scan_warp(item, start, &combine) } else { item };
             let total = in_turn.map(|it| before.map_or(it, |before| combine(before, it)));
             if let Some(total) = total.filter(|_| !is_totalling) {
                 out[to.at(at, first + turn)].set(Unchecked::new(total));
             }
-            before =
-                if is_warp { Some(value_of_lane(total.unwrap_or(start), busy - 1)) } else { total };
+            before = if is_warp {
+                Some(value_of_lane(total.unwrap_or(start), busy(turn) - 1))
+            } else {
+                total
+            };
         });
-        first += BATCH;
     }
     if let Some(total) = before.filter(|_| is_totalling && member == 0) {
         out[place].set(Unchecked::new(total));

@@ -136,7 +136,7 @@ impl Backend for Cuda {
         self.context.check()
     }
 
-    #[cfg(any(feature = "arrow", feature = "nccl"))]
+    #[cfg(any(feature = "arrow", feature = "cublas", feature = "cufft", feature = "nccl"))]
     fn with_context(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         self.context.run(body)
     }
