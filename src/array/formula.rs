@@ -5,31 +5,47 @@ use crate::{Plain, hint};
 use ironwarp_host::expansion::Parameter;
 use std::marker::PhantomData;
 
-/// An index on each axis of a launch's [`Space`](super::space::Space).
-pub(super) type Position = [usize; MAX_RANK];
+/// Where a thread is in a launch's [`Space`](super::space::Space).
+#[derive(Clone, Copy)]
+pub struct Position {
+    /// Where it started, on each axis.
+    pub(super) indices: [usize; MAX_RANK],
+    /// The steps that it has taken since, along the first axis.
+    pub(super) turn: usize,
+    /// The leaps that it has taken, along the last.
+    pub(super) round: usize,
+}
+
+impl Position {
+    #[inline(always)]
+    pub(super) fn in_turn(self, turn: usize) -> Self {
+        Self { turn, ..self }
+    }
+}
 
 /// How a number, such as an index into a buffer, changes as a thread moves through the positions.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Walk {
     pub(super) first: usize,
     pub(super) strides: [isize; MAX_RANK],
-    /// What each of a thread's turns adds.
+    /// What each turn adds.
     pub(super) step: isize,
+    /// What each round adds.
+    pub(super) leap: isize,
 }
 
 impl Walk {
-    /// The number, some turns after a thread was at a position.
     #[inline(always)]
-    pub(super) fn at(&self, position: Position, turn: usize) -> usize {
+    pub(super) fn at(&self, Position { indices, turn, round }: Position) -> usize {
         let add = |sum: usize, index: usize, stride: isize| {
             sum.wrapping_add(index.wrapping_mul(stride.cast_unsigned()))
         };
         let mut start = self.first;
-        for (axis, &index) in position.iter().enumerate() {
+        for (axis, &index) in indices.iter().enumerate() {
             hint::unroll_fully();
             start = add(start, index, self.strides[axis]);
         }
-        add(start, turn, self.step)
+        add(add(start, round, self.leap), turn, self.step)
     }
 }
 
@@ -41,14 +57,16 @@ pub trait Formula: Plain {
     type Item: Plain;
     type Buffers: Parameter + 'static;
     type Loaded: Copy;
+    /// What it reads from memory for one item.
+    const BYTES: usize = 0;
 
     /// Adds those of its leaves to `all`.
     fn walks<'a>(&'a mut self, all: &mut Vec<&'a mut Walk>);
 
     /// # Safety
     ///
-    /// For that position and turn, each walk must be within its buffer.
-    unsafe fn load(&self, buffers: &Buffers<'_, Self>, at: Position, turn: usize) -> Self::Loaded;
+    /// At that position, each walk must be within its buffer.
+    unsafe fn load(&self, buffers: &Buffers<'_, Self>, at: Position) -> Self::Loaded;
 
     fn compute(&self, loaded: Self::Loaded) -> Self::Item;
 }
@@ -61,15 +79,16 @@ impl<T: Plain> Formula for Read<T> {
     type Item = T;
     type Buffers = &'static [T];
     type Loaded = T;
+    const BYTES: usize = size_of::<T>();
 
     fn walks<'a>(&'a mut self, all: &mut Vec<&'a mut Walk>) {
         all.push(&mut self.0);
     }
 
     #[inline(always)]
-    unsafe fn load(&self, buffer: &Buffers<'_, Self>, at: Position, turn: usize) -> T {
+    unsafe fn load(&self, buffer: &Buffers<'_, Self>, at: Position) -> T {
         // SAFETY: the caller's promise.
-        unsafe { *buffer.as_ptr().add(self.0.at(at, turn)) }
+        unsafe { *buffer.as_ptr().add(self.0.at(at)) }
     }
 
     #[inline(always)]
@@ -89,8 +108,8 @@ impl Formula for Walk {
     }
 
     #[inline(always)]
-    unsafe fn load(&self, (): &Buffers<'_, Self>, at: Position, turn: usize) -> usize {
-        self.at(at, turn)
+    unsafe fn load(&self, (): &Buffers<'_, Self>, at: Position) -> usize {
+        self.at(at)
     }
 
     #[inline(always)]
@@ -111,7 +130,7 @@ impl<T: Plain> Formula for Constant<T> {
     fn walks<'a>(&'a mut self, _: &mut Vec<&'a mut Walk>) {}
 
     #[inline(always)]
-    unsafe fn load(&self, (): &Buffers<'_, Self>, _: Position, _: usize) {}
+    unsafe fn load(&self, (): &Buffers<'_, Self>, _: Position) {}
 
     #[inline(always)]
     fn compute(&self, (): ()) -> T {
@@ -143,15 +162,16 @@ impl<A: Formula, F: Function<A::Item>> Formula for Map<A, F> {
     type Item = F::Output;
     type Buffers = A::Buffers;
     type Loaded = A::Loaded;
+    const BYTES: usize = A::BYTES;
 
     fn walks<'a>(&'a mut self, all: &mut Vec<&'a mut Walk>) {
         self.0.walks(all);
     }
 
     #[inline(always)]
-    unsafe fn load(&self, buffers: &Buffers<'_, Self>, at: Position, turn: usize) -> A::Loaded {
+    unsafe fn load(&self, buffers: &Buffers<'_, Self>, at: Position) -> A::Loaded {
         // SAFETY: the caller's promise.
-        unsafe { self.0.load(buffers, at, turn) }
+        unsafe { self.0.load(buffers, at) }
     }
 
     #[inline(always)]
@@ -181,15 +201,16 @@ macro_rules! tuples {
             type Item = ($($F::Item,)*);
             type Buffers = ($($F::Buffers,)*);
             type Loaded = ($($F::Loaded,)*);
+            const BYTES: usize = 0 $(+ $F::BYTES)*;
 
             fn walks<'a>(&'a mut self, all: &mut Vec<&'a mut Walk>) {
                 $(self.$at.walks(all);)*
             }
 
             #[inline(always)]
-            unsafe fn load(&self, buffers: &Buffers<'_, Self>, at: Position, turn: usize) -> Self::Loaded {
+            unsafe fn load(&self, buffers: &Buffers<'_, Self>, at: Position) -> Self::Loaded {
                 // SAFETY: the caller's promise.
-                unsafe { ($(self.$at.load(&buffers.$at, at, turn),)*) }
+                unsafe { ($(self.$at.load(&buffers.$at, at),)*) }
             }
 
             #[inline(always)]

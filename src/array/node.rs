@@ -34,15 +34,18 @@ pub unsafe trait Node: Copy {
 impl Walk {
     /// Through a layout, and any shape that it broadcasts to.
     pub(super) fn through<const N: usize>(layout: &Layout<N>) -> Self {
-        Self { first: layout.first, strides: pad(arrange::stretchy_strides(layout), 0), step: 0 }
+        Self {
+            first: layout.first,
+            strides: pad(arrange::stretchy_strides(layout), 0),
+            ..Self::default()
+        }
     }
 
     /// That which gives the index on the axis at this place of a padded shape.
     pub(super) fn along(place: usize) -> Self {
         Self {
-            first: 0,
             strides: std::array::from_fn(|other| isize::from(other == place)),
-            step: 0,
+            ..Self::default()
         }
     }
 }

@@ -117,8 +117,8 @@ pub(super) struct Extreme<const IS_GREATEST: bool>;
 impl<const IS_GREATEST: bool> Extreme<IS_GREATEST> {
     #[inline(always)]
     fn beats<T: PartialOrd + Copy>(value: T, other: T) -> bool {
-        let is_beyond = if IS_GREATEST { value > other } else { value < other };
-        is_beyond | (is_unordered(value) & !is_unordered(other))
+        let is_held_off = if IS_GREATEST { other >= value } else { other <= value };
+        !is_held_off & !is_unordered(other)
     }
 }
 
@@ -159,6 +159,11 @@ impl<T: Plain + PartialOrd, const IS_GREATEST: bool> Reduction<Indexed<T>>
         let beats = Extreme::<IS_GREATEST>::beats;
         let wins_tie = (right.key < left.key) & !beats(left.value, right.value);
         if beats(right.value, left.value) | wins_tie { right } else { left }
+    }
+
+    #[inline(always)]
+    fn append(&self, left: Indexed<T>, right: Indexed<T>) -> Indexed<T> {
+        if Extreme::<IS_GREATEST>::beats(right.value, left.value) { right } else { left }
     }
 
     #[inline(always)]

@@ -62,15 +62,17 @@ impl Walks<'_> {
     }
 
     /// Gives the walks the axes of a space, in which each turn goes `step` indices `along` the first. The rest run from
-    /// the slowest to the fastest.
-    pub(super) fn arrange(self, along: Axis, step: usize, rest: &[Axis]) -> Space {
-        let mut axes = [Axis::POINT; MAX_RANK];
+    /// the slowest to the fastest, and the slowest is divided among some `rounds`.
+    pub(super) fn arrange(self, along: Axis, step: usize, rest: &[Axis], rounds: usize) -> Space {
+        let (mut axes, last) = ([Axis::POINT; MAX_RANK], rest.len());
         axes[0] = along;
-        axes[1..=rest.len()].copy_from_slice(rest);
-        axes[1..=rest.len()].reverse();
+        axes[1..=last].copy_from_slice(rest);
+        axes[1..=last].reverse();
+        axes[last].extent = axes[last].extent.div_ceil(rounds);
         for walk in self.0 {
             walk.strides = axes.map(|axis| walk.strides[axis.place]);
             walk.step = walk.strides[0].wrapping_mul(step.cast_signed());
+            walk.leap = walk.strides[last].wrapping_mul(axes[last].extent.cast_signed());
         }
         Space { extents: axes.map(|axis| Divisor::new(axis.extent)) }
     }
@@ -119,20 +121,20 @@ impl Space {
         for (stride, extent) in strides.iter_mut().zip(self.extents).skip(1) {
             (*stride, count) = (count, count * extent.value.cast_signed());
         }
-        Walk { first: 0, strides, step: 0 }
+        Walk { first: 0, strides, step: 0, leap: count }
     }
 
     /// The position with this number, counted across the other axes before the first. It may lie past the end of
     /// that. The space must have at most `N` axes.
     #[inline(always)]
     pub(super) fn locate<const N: usize>(&self, number: usize) -> Position {
-        let mut position = [0; MAX_RANK];
-        position[0] = number;
+        let mut indices = [0; MAX_RANK];
+        indices[0] = number;
         for axis in 1..N {
             hint::unroll_fully();
-            (position[0], position[axis]) = self.extents[axis].divide(position[0]);
+            (indices[0], indices[axis]) = self.extents[axis].divide(indices[0]);
         }
-        position
+        Position { indices, turn: 0, round: 0 }
     }
 }
 

@@ -229,11 +229,20 @@ fn long_lines() -> Result<()> {
             (all * 3 - all).to_vec()?,
             table(x.len(), |i| 2 * (i / 150_001 * (i % 150_001)) as i64)
         );
+        // These lines are so many that each thread, and then each pair of threads, takes several.
+        for (rows, cols) in [(524_291, 2), (262_147, 8)] {
+            let (tall, row) =
+                (all.slice([0..rows])?.reshape([rows, 1])?, all.slice([150_001..150_001 + cols])?);
+            let expected = table(rows, |i| {
+                (cols * (i / 150_001 * (i % 150_001)) + cols * (cols - 1) / 2) as i64
+            });
+            assert_eq!((tall + row).sum_axis(1)?.to_vec()?, expected);
+        }
         return Ok(());
     }
     (0..4).try_for_each(|seed| {
         check(seed, [20_000_003])?;
-        [[3, 1_000_001], [1_000_001, 3], [2049, 1025], [300_000, 17], [40, 70_001]]
+        [[3, 1_000_001], [1_000_001, 3], [2049, 1025], [300_000, 17], [262_147, 9], [40, 70_001]]
             .into_iter()
             .try_for_each(|it| check(seed, it))?;
         check(seed, [131, 67, 259])

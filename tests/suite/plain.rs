@@ -169,7 +169,8 @@ fn a_failed_thread_leaves_a_valid_one() -> Result<()> {
 fn a_failed_algorithm_gives_no_buffer() -> Result<()> {
     let mut x = DeviceBuffer::from_slice(&table(100, |i| (i, true)))?;
     let checked = |(i, flag): (usize, bool)| if i == 70 { panic!("seventy") } else { flag };
-    assert_eq!(fault(x.map(checked)).message, "seventy");
+    assert_eq!(fault(x.map(move |it| Some(checked(it)))).message, "seventy");
+    assert_eq!(fault(x.map(checked)?.to_vec()).message, "seventy");
     assert_eq!(fault(x.sort_by_key(checked)).message, "seventy");
     assert_eq!(x.to_vec()?, table(100, |i| (i, true)));
 
@@ -214,8 +215,8 @@ fn a_fickle_key_cannot_tear_one() -> Result<()> {
 fn a_capture_makes_no_buffer_of_them() -> Result<()> {
     let (flags, reason) = (DeviceBuffer::from_slice(&[true])?, "not valid for any bits");
     assert_fails(Graph::capture(|| flags.try_clone().map(drop)), reason);
-    assert_fails(Graph::capture(|| flags.map(|it| !it).map(drop)), reason);
-    Graph::capture(|| flags.map(u8::from).map(drop)).map(drop)
+    assert_fails(Graph::capture(|| flags.map(Some).map(drop)), reason);
+    Graph::capture(|| flags.map(|it| !it)?.map(u8::from).map(drop)).map(drop)
 }
 
 fn elements_are_told_from_other_types() -> Result<()> {

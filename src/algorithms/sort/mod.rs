@@ -3,7 +3,7 @@
 mod passes;
 
 use super::{
-    Pair, SortKey, Unchecked,
+    Index, Pair, SortKey, Unchecked,
     map::{from_fn_with, update_with},
 };
 use crate::{AsParameter, InKernel, Result, View, ViewMut, prelude::*};
@@ -51,7 +51,20 @@ pub(super) fn order<T: Plain, K: SortKey>(
     x: View<'_, T>,
     key: impl Fn(T) -> K + Plain,
 ) -> Result<DeviceBuffer<usize>> {
-    sorted_pairs(x.len(), &x, move |x, i| Pair { key: key(x[i]), value: i })?.map(|pair| pair.value)
+    fn through<I: Index, T: Plain, K: SortKey>(
+        x: View<'_, T>,
+        key: impl Fn(T) -> K + Plain,
+        index: impl Fn(usize) -> I + Plain,
+    ) -> Result<DeviceBuffer<usize>> {
+        sorted_pairs(x.len(), &x, move |x, i| Pair { key: key(x[i]), value: index(i) })?
+            .map(|pair| pair.value.to_usize())
+    }
+    // Each pass moves the indices, so short ones halve its time.
+    if u32::try_from(x.len()).is_ok() {
+        through(x, key, |i| i as u32)
+    } else {
+        through(x, key, |i| i)
+    }
 }
 
 pub(super) fn by_key<T: Plain, K: SortKey>(

@@ -1,6 +1,6 @@
 //! Gives each element of a destination the item at its position.
 
-use super::{FULL_GPU, MAX_BATCH, THREADS, batch, batch_for, turns_before};
+use super::{FULL_GPU, THREADS, batch, batch_for, thread_number, turns_before};
 use crate::{
     ArrayError, Error, Result, ViewMut,
     algorithms::{LANES, Unchecked},
@@ -11,6 +11,7 @@ use crate::{
         shape::Shape,
         space::{Axis, Space, Walks},
     },
+    hint,
     prelude::*,
 };
 use ironwarp_host::expansion::{Generic, Layout, Name};
@@ -18,7 +19,7 @@ use std::cmp::Reverse;
 
 /// The most turns that a thread takes.
 const fn most_turns<T, F: Formula, S: Store<T, F::Item>>() -> usize {
-    batch_for::<(S::Old, F::Loaded)>(MAX_BATCH)
+    batch_for(size_of::<S::Old>() + F::BYTES, 8)
 }
 
 /// What becomes of an element `T`, given its item `U`.
@@ -71,6 +72,8 @@ struct Plan {
     to: Walk,
     step: u32,
     turns: usize,
+    /// A thread that starts before this index has the most turns that any may.
+    whole_before: usize,
 }
 
 impl Plan {
@@ -90,10 +93,12 @@ impl Plan {
         let across: usize = rest.iter().map(|axis| axis.extent).product();
         // In each turn, a warp's elements are neighbours.
         let step = if across < LANES { LANES } else { 1 };
-        let turns = (along.extent * across / FULL_GPU).clamp(1, most_turns);
-        let space = walks.arrange(along, step, rest);
+        let turns = if along.extent * across < most_turns * FULL_GPU { 1 } else { most_turns };
+        let whole_before =
+            if turns == most_turns { along.extent.saturating_sub((turns - 1) * step) } else { 0 };
+        let space = walks.arrange(along, step, rest, 1);
         (
-            Self { space, to, step: step.ilog2(), turns },
+            Self { space, to, step: step.ilog2(), turns, whole_before },
             along.extent.div_ceil(step * turns) * step * across,
         )
     }
@@ -111,19 +116,27 @@ unsafe fn assign_items<T: Plain, F: Formula, S: Store<T, F::Item>, const N: usiz
     buffers: Generic<'_, Name<F::Buffers>>,
     out: &[Slot<Unchecked<T>>],
 ) {
-    let mut at = plan.space.locate::<N>(thread::index());
-    let in_run = at[0] & ((1 << plan.step) - 1);
-    at[0] = (at[0] - in_run) * plan.turns + in_run;
-    let turns = turns_before(plan.space.length(), at[0], plan.step).min(plan.turns);
+    let mut at = plan.space.locate::<N>(thread_number());
+    let in_run = at.indices[0] & ((1_u32 << plan.step) - 1) as usize;
+    let start = (at.indices[0] - in_run) * plan.turns + in_run;
+    at.indices[0] = start;
     // SAFETY: the caller's promise, and only turns within the space are taken.
-    let slot = |turn| unsafe { &*out.as_ptr().add(plan.to.at(at, turn)) };
+    let slot = |turn| unsafe { &*out.as_ptr().add(plan.to.at(at.in_turn(turn))) };
     // SAFETY: as above.
     let load = |turn| unsafe {
-        (S::load(|| slot(turn).get().assume_valid()), formula.load(&buffers.0, at, turn))
+        (S::load(|| slot(turn).get().assume_valid()), formula.load(&buffers.0, at.in_turn(turn)))
     };
-    batch(const { most_turns::<T, F, S>() }, turns, load, |turn, (old, loaded)| {
-        slot(turn).set(Unchecked::new(store.new_element(old, formula.compute(loaded))));
-    });
+    let finish = |turn, (old, loaded)| {
+        slot(turn).set(Unchecked::new(store.new_element(old, formula.compute(loaded))))
+    };
+    let most = const { most_turns::<T, F, S>() };
+    if start < plan.whole_before {
+        return batch(most, most, load, finish);
+    }
+    for turn in 0..turns_before(plan.space.length(), start, plan.step).min(plan.turns) {
+        hint::unroll::<1>();
+        finish(turn, load(turn));
+    }
 }
 
 /// # Safety

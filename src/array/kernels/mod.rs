@@ -4,20 +4,29 @@
 
 mod assign;
 mod reduce;
+mod reduction;
 mod scan;
+mod teams;
 
 pub(super) use assign::{Overwrite, Update, assign, evaluate};
-pub(super) use reduce::{Over, Reduction, reduce};
+pub(super) use reduce::{Over, reduce};
+pub(super) use reduction::Reduction;
 pub(super) use scan::scan;
 
-use crate::hint;
+use crate::{hint, thread};
 use std::mem::MaybeUninit;
 
 /// In each block of these kernels.
 const THREADS: usize = 256;
 
-/// About as many threads as a large GPU runs at once.
-const FULL_GPU: usize = 1 << 18;
+/// About as many threads as a large GPU runs at once, if each has 64 registers.
+const FULL_GPU: usize = 1 << 17;
+
+/// This thread's number in the launch.
+#[inline(always)]
+fn thread_number() -> usize {
+    thread::block_idx().x as usize * THREADS + thread::thread_idx().x as usize
+}
 
 /// How many turns from `start`, each of which goes `2^step` further, come before `end`.
 #[inline(always)]
@@ -25,14 +34,15 @@ fn turns_before(end: usize, start: usize, step: u32) -> usize {
     (end + ((1 << step) - 1)).saturating_sub(start) >> step
 }
 
-const MAX_BATCH: usize = 8;
+const MAX_BATCH: usize = 16;
 
-/// How many turns a thread should have in flight, if each loads an `L`.
-const fn batch_for<L>(most: usize) -> usize {
-    let fitting = match size_of::<L>() {
-        0..=4 => 8,
-        5..=16 => 4,
-        17..=64 => 2,
+/// How many turns a thread should have in flight, if each reads so many bytes.
+const fn batch_for(bytes: usize, most: usize) -> usize {
+    let fitting = match bytes {
+        0..=4 => 16,
+        5..=8 => 8,
+        9..=32 => 4,
+        33..=64 => 2,
         _ => 1,
     };
     if fitting < most { fitting } else { most }

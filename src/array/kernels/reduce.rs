@@ -1,14 +1,17 @@
 //! Reduces along one axis. A *line* is the items along it that one result comes from.
 //!
 //! A long line is cut into *chunks*, whose results a later pass reduces. A *team* of a block's threads takes each chunk.
+//! If the lines are many and short, a team takes several, one in each *round*.
 
-use super::{FULL_GPU, MAX_BATCH, THREADS, batch, batch_for, turns_before};
+use super::{
+    FULL_GPU, MAX_BATCH, Reduction, THREADS, batch, batch_for, teams::Teams, turns_before,
+};
 use crate::{
     ArrayError, Result, ViewMut,
     algorithms::{LANES, Unchecked},
     array::{
         NdArray, NdView,
-        formula::{Formula, Walk},
+        formula::{Buffers, Formula, Position, Walk},
         node::{Node, on_its_device},
         shape::{MAX_RANK, Shape},
         space::{Axis, Space, Walks},
@@ -19,70 +22,11 @@ use crate::{
 use ironwarp_host::expansion::{Generic, Layout, Name, filled};
 use std::cmp::Reverse;
 
-/// How to make one value of many `T`s.
-pub(in crate::array) trait Reduction<T>: Plain {
-    type Output: Plain;
-
-    /// What a message calls it.
-    const NAME: &'static str;
-
-    /// If not, `combine` is given only neighbouring runs of items, in order.
-    const IS_COMMUTATIVE: bool = true;
-
-    /// It must be associative.
-    fn combine(&self, left: T, right: T) -> T;
-
-    /// The result for items that combine to `total`.
-    fn finish(&self, total: T) -> Self::Output;
-
-    /// The result for no items, if there is one.
-    fn of_nothing(&self) -> Option<Self::Output>;
-
-    /// Any `T`. With one, the host need not wait to learn that the chunks' results are valid.
-    fn sample(&self) -> Option<T> {
-        None
-    }
-}
-
 /// What is reduced.
 #[derive(Clone, Copy)]
 pub(in crate::array) enum Over {
     All,
     Axis(usize),
-}
-
-/// How the threads of a launch share the lines.
-#[derive(Clone, Copy)]
-struct Teams {
-    /// Its base-2 logarithm.
-    size: u32,
-    /// The base-2 logarithm of the distance between teammates in their block.
-    spacing: u32,
-    /// The most items that a thread takes.
-    share: usize,
-    /// How far along the line each thread starts after its teammate.
-    pitch: usize,
-    /// The base-2 logarithm of how far each turn goes.
-    step: u32,
-    /// In each line.
-    chunks: usize,
-}
-
-impl Teams {
-    /// `neighbours` lines lie side by side in memory, so that a warp should read across them.
-    fn new(lines: usize, len: usize, neighbours: usize, is_commutative: bool) -> Self {
-        let wanted = (lines * len / (2 * FULL_GPU)).clamp(MAX_BATCH, 64);
-        let most = THREADS / neighbours.min(LANES).next_power_of_two();
-        // Eight lanes fill a sector of memory.
-        let least = if neighbours == 1 { 1 << (len / 4).clamp(1, 8).ilog2() } else { 1 };
-        let size = len.div_ceil(wanted).min(most).next_power_of_two().max(least);
-        // A longer share is worth it if it saves a pass.
-        let longest = if lines * size >= FULL_GPU { 256 } else { 32 };
-        let share = if len <= size * longest { len.div_ceil(size) } else { wanted };
-        let (pitch, step) = if is_commutative { (1, size.ilog2()) } else { (share, 0) };
-        let spacing = if neighbours == 1 { 0 } else { (THREADS / size).ilog2() };
-        Self { size: size.ilog2(), spacing, share, pitch, step, chunks: len.div_ceil(size * share) }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -91,18 +35,22 @@ struct Plan {
     /// Gives each line's number.
     line: Walk,
     teams: Teams,
+    lines: usize,
+    rounds: usize,
+    /// The lines that each has.
+    per_round: usize,
     /// Whether its results are final.
     is_last: bool,
 }
 
 impl Plan {
-    /// It also gives the number of lines. The shape must not be empty.
+    /// The shape must not be empty.
     fn new(
         shape: Shape,
         along: Option<usize>,
         is_commutative: bool,
         walks: Vec<&mut Walk>,
-    ) -> (Self, usize) {
+    ) -> Self {
         let mut kept = shape.padded;
         along.inspect(|&place| kept[place] = 1);
         let mut line = Walk::through(&Layout::row_major(kept));
@@ -124,10 +72,25 @@ impl Plan {
             rest.last().filter(|it| reduced.extent == 1 || spacing(it) < spacing(&reduced));
         let neighbours = fastest.map_or(1, |axis| axis.extent);
         let teams = Teams::new(lines, reduced.extent, neighbours, is_commutative);
-        let space = walks.arrange(reduced, 1 << teams.step, &rest);
-        let line = if along.is_some() { line } else { space.numbering() };
-        let is_last = teams.chunks == 1 && (along.is_some() || lines == 1);
-        (Self { space, line, teams, is_last }, lines)
+        let rounds = match rest.first() {
+            Some(slowest) if teams.chunks == 1 => {
+                ((lines << teams.size) / (2 * FULL_GPU)).clamp(1, slowest.extent.min(16))
+            }
+            _ => 1,
+        };
+        let space = walks.arrange(reduced, 1 << teams.step, &rest, rounds);
+        let (numbering, is_last) =
+            (space.numbering(), teams.chunks == 1 && (along.is_some() || lines == 1));
+        let line = if along.is_some() { line } else { numbering };
+        Self {
+            space,
+            line,
+            teams,
+            lines,
+            rounds,
+            per_round: numbering.leap.cast_unsigned(),
+            is_last,
+        }
     }
 }
 
@@ -154,50 +117,100 @@ unsafe fn reduce_chunks<F: Formula, R: Reduction<F::Item>, const N: usize>(
     totals: &[Slot<Unchecked<F::Item>>],
     results: &[Slot<Unchecked<R::Output>>],
 ) {
-    let Teams { size, spacing, share, pitch, step, chunks } = plan.teams;
-    let me = thread::thread_idx().x as usize;
-    let member = me >> spacing & ((1 << size) - 1);
-    let team = if spacing == 0 { me >> size } else { me & ((1 << spacing) - 1) };
-    let mut at = plan.space.locate::<N>(thread::block_idx().x as usize * (THREADS >> size) + team);
-    let (chunk, line) = (at[0], plan.line.at(at, 0));
-    at[0] = (chunk * share << size) + member * pitch;
-    let rest = plan.space.length().saturating_sub(at[0]);
-    let turns = turns_before(plan.space.length(), at[0], step).min(share) as u32 as usize;
-
-    let (mut total, len) = (None, const { batch_for::<F::Loaded>(MAX_BATCH) });
-    for first in (0..turns).step_by(len) {
+    let Plan { space, teams, .. } = plan;
+    let (team, member) = teams.place_of_thread();
+    let number = thread::block_idx().x as usize * (THREADS >> teams.size) + team;
+    let mut at = space.locate::<N>(number);
+    let chunk = at.indices[0];
+    at.indices[0] = (chunk * teams.share << teams.size) + member * teams.pitch;
+    let turns = turns_before(space.length(), at.indices[0], teams.step).min(teams.share) as u32;
+    let rest = space.length().saturating_sub(at.indices[0]);
+    for round in 0..plan.rounds {
         hint::unroll::<1>();
-        // SAFETY: the caller's promise, and these turns are within the space.
-        let load = |turn| unsafe { formula.load(&buffers.0, at, first + turn) };
-        batch(len, turns - first, load, |_, loaded| {
-            let item = formula.compute(loaded);
-            total = Some(total.map_or(item, |total| reduction.combine(total, item)));
-        });
+        at.round = round;
+        let turns =
+            if round == 0 || number + round * plan.per_round < plan.lines { turns } else { 0 };
+        // SAFETY: the caller's promise, and those turns are within the space.
+        let own = unsafe { reduce_turns(&formula, &buffers.0, at, turns, &reduction) };
+        let Ok(total) = teams.gather(own, member, rest, &reduction) else { return };
+        match total {
+            Some(total) if plan.is_last => {
+                results[plan.line.at(at)].set(Unchecked::new(reduction.finish(total)))
+            }
+            Some(total) => {
+                totals[plan.line.at(at) * teams.chunks + chunk].set(Unchecked::new(total))
+            }
+            None => {}
+        }
     }
+}
 
-    let posted = shared!([Unchecked<F::Item>; THREADS]);
-    for level in 0..size {
+/// What the items of a thread's first `turns` combine to, if it has any.
+///
+/// # Safety
+///
+/// The formula's walks must be within their buffers in each.
+#[inline(always)]
+unsafe fn reduce_turns<F: Formula>(
+    formula: &F,
+    buffers: &Buffers<'_, F>,
+    mut at: Position,
+    turns: u32,
+    reduction: &impl Reduction<F::Item>,
+) -> Option<F::Item> {
+    let (long, short) = const { (batch_for(F::BYTES, MAX_BATCH), batch_for(F::BYTES, 4)) };
+    let mut total = None;
+    // Whole batches need no tests. The rest go in shorter ones, as they are all that a short line has.
+    while long != short && turns - at.turn as u32 >= long as u32 {
         hint::unroll::<1>();
-        let (distance, place) = (1 << level, member & ((2 << level) - 1));
-        if let Some(total) = total.filter(|_| place == distance) {
-            posted[me % THREADS].set(Unchecked::new(total));
-        }
-        // A thread that has panicked has posted nothing.
-        if thread::sync_threads_count(true) != THREADS as u32 {
-            return;
-        }
-        if place == 0 && distance * pitch < rest {
-            // SAFETY: that teammate has items, and has just posted their total.
-            let next =
-                unsafe { posted[(me + (distance << spacing)) % THREADS].get().assume_valid() };
-            total = total.map(|total| reduction.combine(total, next));
-        }
+        // SAFETY: the caller's promise.
+        total = unsafe { append_batch(total, formula, buffers, at, [long, long], reduction) };
+        at.turn += long;
     }
-    match total.filter(|_| member == 0) {
-        Some(total) if plan.is_last => results[line].set(Unchecked::new(reduction.finish(total))),
-        Some(total) => totals[line * chunks + chunk].set(Unchecked::new(total)),
-        None => {}
+    while (at.turn as u32) < turns {
+        hint::unroll::<1>();
+        // SAFETY: the caller's promise.
+        total = unsafe {
+            append_batch(
+                total,
+                formula,
+                buffers,
+                at,
+                [short, (turns - at.turn as u32) as usize],
+                reduction,
+            )
+        };
+        at.turn += short;
     }
+    total
+}
+
+/// Appends the next `turns` of a batch of `len`. They are combined by themselves first, so that a sum of floats stays accurate.
+///
+/// # Safety
+///
+/// As for [`reduce_turns`].
+#[inline(always)]
+unsafe fn append_batch<F: Formula>(
+    total: Option<F::Item>,
+    formula: &F,
+    buffers: &Buffers<'_, F>,
+    at: Position,
+    [len, turns]: [usize; 2],
+    reduction: &impl Reduction<F::Item>,
+) -> Option<F::Item> {
+    let mut in_batch = None;
+    // SAFETY: the caller's promise.
+    let load = |turn| unsafe { formula.load(buffers, at.in_turn(at.turn + turn)) };
+    batch(len, turns, load, |_, loaded| {
+        in_batch = append(reduction, in_batch, formula.compute(loaded))
+    });
+    in_batch.map_or(total, |next| append(reduction, total, next))
+}
+
+#[inline(always)]
+fn append<T: Copy>(reduction: &impl Reduction<T>, total: Option<T>, next: T) -> Option<T> {
+    Some(total.map_or(next, |total| reduction.append(total, next)))
 }
 
 /// What a pass leaves.
@@ -216,9 +229,9 @@ fn pass<E: Node, R: Reduction<E::Item>, const N: usize>(
 ) -> Result<Reduced<E::Item, R::Output>> {
     let (mut formula, mut walks) = (source.formula(), Vec::new());
     formula.walks(&mut walks);
-    let (plan, lines) = Plan::new(shape, along, R::IS_COMMUTATIVE, walks);
+    let plan @ Plan { lines, .. } = Plan::new(shape, along, R::IS_COMMUTATIVE, walks);
     let chunks = lines * plan.teams.chunks;
-    let blocks = chunks.div_ceil(THREADS >> plan.teams.size);
+    let blocks = (plan.per_round * plan.teams.chunks).div_ceil(THREADS >> plan.teams.size);
     // SAFETY: the plan keeps to the source's shape, and each chunk's team writes its place.
     unsafe {
         let queue = |mut totals: ViewMut<'_, _>, mut results: ViewMut<'_, _>| launch!(reduce_chunks::<_, _, N>[blocks, THREADS](plan, formula, reduction, source.buffers(), &mut totals, &mut results));

@@ -2,7 +2,7 @@
 //!
 //! A thread or a warp takes each chunk. If a line has several, a first pass finds their totals, and those are scanned in turn.
 
-use super::{FULL_GPU, THREADS, batch, batch_for};
+use super::{FULL_GPU, THREADS, batch, batch_for, thread_number};
 use crate::{
     Result, View, ViewMut,
     algorithms::{LANES, Shuffled, Unchecked},
@@ -51,9 +51,10 @@ impl Plan {
             rest.last().is_some_and(|it| it.extent >= 8 && spacing(it) < spacing(&along_axis));
         let team = if reads_across || along_axis.extent < LANES / 2 { 1 } else { LANES };
         let turns = along_axis.extent.div_ceil(team);
-        let is_parallel = lines * team >= FULL_GPU / 2;
-        let share = if is_parallel { turns } else { (turns * lines * team / FULL_GPU).max(16) };
-        let space = walks.arrange(along_axis, team, &rest);
+        let is_parallel = lines * team >= FULL_GPU;
+        let share =
+            if is_parallel { turns } else { (turns * lines * team / (2 * FULL_GPU)).max(16) };
+        let space = walks.arrange(along_axis, team, &rest, 1);
         (
             Self { space, to, line: space.numbering(), team, share, chunks: turns.div_ceil(share) },
             lines,
@@ -76,22 +77,22 @@ unsafe fn scan_chunks<T: Plain, F: Formula<Item = T>, C: Fn(T, T) -> T, const N:
     out: &[Slot<Unchecked<T>>],
 ) {
     let Plan { space, to, line, team, share, chunks } = plan;
-    let (is_warp, me) = (team == LANES, thread::index());
+    let (is_warp, me) = (team == LANES, thread_number());
     let (mut at, member) =
         (space.locate::<N>(if is_warp { me / LANES } else { me }), me & (team - 1));
-    let (chunk, place) = (at[0], line.at(at, 0) * chunks + at[0]);
+    let (chunk, place) = (at.indices[0], line.at(at) * chunks + at.indices[0]);
     if chunk >= chunks {
         return;
     }
     let len = (space.length() - chunk * share * team).min(share * team);
-    at[0] = chunk * share * team + member;
+    at.indices[0] = chunk * share * team + member;
     let mut before = match chunk {
         _ if is_totalling => None,
         0 => Some(start),
         _ => Some(chunk_totals[place - 1]),
     };
     let (turns, batch_len) =
-        (if is_warp { len.div_ceil(LANES) } else { len }, const { batch_for::<F::Loaded>(4) });
+        (if is_warp { len.div_ceil(LANES) } else { len }, const { batch_for(F::BYTES, 4) });
     for first in (0..turns).step_by(batch_len) {
         hint::unroll::<1>();
         // The items that are left, as far as this batch could tell.
@@ -100,14 +101,14 @@ unsafe fn scan_chunks<T: Plain, F: Formula<Item = T>, C: Fn(T, T) -> T, const N:
         // SAFETY: the caller's promise, and a busy lane's turn is within the space.
         let load = |turn| {
             ((member as u32) < busy(turn))
-                .then(|| unsafe { formula.load(&buffers.0, at, first + turn) })
+                .then(|| unsafe { formula.load(&buffers.0, at.in_turn(first + turn)) })
         };
         batch(batch_len, turns - first, load, |turn, loaded| {
             let item = loaded.map(|loaded| formula.compute(loaded));
             let in_turn = if is_warp { scan_warp(item, start, &combine) } else { item };
             let total = in_turn.map(|it| before.map_or(it, |before| combine(before, it)));
             if let Some(total) = total.filter(|_| !is_totalling) {
-                out[to.at(at, first + turn)].set(Unchecked::new(total));
+                out[to.at(at.in_turn(first + turn))].set(Unchecked::new(total));
             }
             before = if is_warp {
                 Some(value_of_lane(total.unwrap_or(start), busy(turn) - 1))

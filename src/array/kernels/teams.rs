@@ -1,0 +1,94 @@
+//! How the threads of a reduction share its lines, and bring their totals together.
+
+use super::{FULL_GPU, MAX_BATCH, Reduction, THREADS};
+use crate::{
+    algorithms::{LANES, Unchecked},
+    hint,
+    prelude::*,
+};
+
+/// A thread of the block has panicked.
+pub(super) struct Broken;
+
+/// How the threads of a launch share the lines.
+#[derive(Clone, Copy)]
+pub(super) struct Teams {
+    /// Its base-2 logarithm.
+    pub(super) size: u32,
+    /// The base-2 logarithm of the distance between teammates in their block.
+    spacing: u32,
+    /// The most items that a thread takes.
+    pub(super) share: usize,
+    /// How far along the line each thread starts after its teammate.
+    pub(super) pitch: usize,
+    /// The base-2 logarithm of how far each turn goes.
+    pub(super) step: u32,
+    /// In each line.
+    pub(super) chunks: usize,
+}
+
+impl Teams {
+    /// `neighbours` lines lie side by side in memory, so that a warp should read across them.
+    pub(super) fn new(lines: usize, len: usize, neighbours: usize, is_commutative: bool) -> Self {
+        let wanted = (lines * len / FULL_GPU).clamp(1, 512);
+        let most = THREADS / neighbours.min(LANES).next_power_of_two();
+        // Eight lanes fill a sector of memory, and a warp fills a line of the cache.
+        let least = (len / 4).clamp(1, 8).max(len / MAX_BATCH).min(LANES);
+        let least = if neighbours == 1 && is_commutative { 1 << least.ilog2() } else { 1 };
+        let size = len.div_ceil(wanted).min(most).next_power_of_two().max(least);
+        // A longer share is worth it if it saves a pass.
+        let share =
+            if len <= size * wanted.max(2 * MAX_BATCH) { len.div_ceil(size) } else { wanted };
+        let (pitch, step) = if is_commutative { (1, size.ilog2()) } else { (share, 0) };
+        let spacing = if neighbours == 1 { 0 } else { (THREADS / size).ilog2() };
+        Self { size: size.ilog2(), spacing, share, pitch, step, chunks: len.div_ceil(size * share) }
+    }
+
+    /// This thread's team in its block, and its number in that.
+    #[inline(always)]
+    pub(super) fn place_of_thread(self) -> (usize, usize) {
+        let me = thread::thread_idx().x;
+        let team = if self.spacing == 0 { me >> self.size } else { me & ((1 << self.spacing) - 1) };
+        (team as usize, (me >> self.spacing & ((1 << self.size) - 1)) as usize)
+    }
+
+    /// Gives each team's first member what all of their totals combine to. The line has `rest` items from this thread's
+    /// first on. The whole block calls it.
+    #[inline(always)]
+    pub(super) fn gather<T: Plain>(
+        self,
+        mut total: Option<T>,
+        member: usize,
+        rest: usize,
+        reduction: &impl Reduction<T>,
+    ) -> Result<Option<T>, Broken> {
+        if self.size == 0 {
+            return Ok(total);
+        }
+        let (posted, me) = (shared!([Unchecked<T>; THREADS]), thread::thread_idx().x);
+        // A thread that has panicked has posted nothing.
+        let meet =
+            || (thread::sync_threads_count(true) == THREADS as u32).then_some(()).ok_or(Broken);
+        for level in 0..self.size {
+            hint::unroll::<1>();
+            let (distance, place) = (1 << level, member as u32 & ((2 << level) - 1));
+            if let Some(total) = total.filter(|_| place == distance) {
+                posted[me as usize % THREADS].set(Unchecked::new(total));
+            }
+            meet()?;
+            if let Some(total) =
+                total.as_mut().filter(|_| place == 0 && distance as usize * self.pitch < rest)
+            {
+                let teammate = (me + (distance << self.spacing)) as usize % THREADS;
+                // SAFETY: that one has items, and has just posted their total.
+                *total =
+                    reduction.combine(*total, unsafe { posted[teammate].get().assume_valid() });
+            }
+        }
+        // With more levels, another barrier comes before the next round's post to the same place.
+        if self.size == 1 {
+            meet()?;
+        }
+        Ok(total.filter(|_| member == 0))
+    }
+}
