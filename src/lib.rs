@@ -25,6 +25,7 @@ extern crate self as ironwarp;
 
 mod algorithms;
 pub mod array;
+pub mod tuning;
 
 pub use algorithms::{Algorithms, AlgorithmsMut, FromFn, Index, SortKey};
 pub use array::{Expression, NdArray};
@@ -49,8 +50,8 @@ pub use ironwarp_host::{
     IpcMapping, KernelFault, KernelReport, Launch, Limit, Location, MachineCode, ManagedBuffer,
     MemoryKind, MemoryUsage, OtherThread, PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result,
     Shaped, ShapedBuffer, ShapedBufferMut, ShapedMut, Stream, StreamFuture, StridedBuffer,
-    StridedBufferMut, StridedView, StridedViewMut, TensorError, Uuid, View, ViewMut, gpu, gpus,
-    sim, simulator, synchronize,
+    StridedBufferMut, StridedView, StridedViewMut, TensorError, TuningError, Uuid, View, ViewMut,
+    gpu, gpus, sim, simulator, synchronize,
 };
 pub use ironwarp_macros::{Parameter, enable, foreign, kernel, launch, ptx};
 
@@ -171,6 +172,8 @@ mod manual {
     struct Arrays;
     #[doc = include_str!("../docs/cupy.md")]
     struct Cupy;
+    #[doc = include_str!("../docs/tuning.md")]
+    struct Tuning;
     #[doc = include_str!("../docs/parameters.md")]
     struct Parameters;
     #[cfg(all(feature = "arrow", feature = "nccl", feature = "ndarray"))]

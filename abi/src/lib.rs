@@ -11,6 +11,7 @@ mod heap;
 mod image;
 mod message;
 mod parameters;
+mod placed;
 mod premises;
 mod record;
 mod shape;
@@ -37,6 +38,7 @@ pub use message::{FLOAT_MARK, FloatToken, Head, Log, Piece, PieceKind, Scalar, S
 pub use parameters::{
     LARGE_PARAMETERS_NOTE, LARGE_PARAMETERS_PTX, MAX_PARAMETER_BYTES, SMALL_PARAMETER_BYTES,
 };
+pub use placed::{MAX_SHARED_BYTES, Placed};
 pub use premises::{Input, Operation, PREMISES_HEADER, Step};
 pub use record::{
     Access, Checks, Entry, Field, Options, Origin, Param, Part, PartLayout, RECORD_MAGIC,
@@ -45,7 +47,9 @@ pub use record::{
 pub use shape::ShapeSeen;
 pub use snug::{FormName, MAX_SNUG};
 pub use target::{ComputeCapability, Target, Targets};
-pub use tensor_map::{MAP_ALIGN, MAX_MAP_EXTENT, PANEL_BYTES, TensorMap};
+pub use tensor_map::{
+    MAP_ALIGN, MAX_MAP_EXTENT, MAX_MAP_RANK, PANEL_WIDTHS, TensorMap, panel_bytes,
+};
 
 /// The compiler replaces the functions of this module with GPU instructions of the same name.
 pub const INTRINSICS_MODULE: &str = "ironwarp_device::gpu";

@@ -78,6 +78,8 @@ impl Checks {
 pub struct Options {
     /// The largest block that the kernel may be launched with, or 0 for no bound.
     pub max_threads: u32,
+    /// How many such blocks must fit on a multiprocessor, or 0 for no bound.
+    pub min_blocks: u32,
     /// The most registers that a thread may use, or 0 for no cap.
     pub max_registers: u32,
     /// The stack that each thread may use for recursion.
@@ -92,6 +94,19 @@ pub struct Options {
     pub fma: bool,
     /// Whether its machine code is kept on disk.
     pub cache: bool,
+}
+
+impl Options {
+    /// The most registers that its bounds leave each thread, if that is fewer than any thread may have.
+    pub fn register_cap(self) -> Option<u32> {
+        const MULTIPROCESSOR_REGISTERS: u32 = 1 << 16;
+        // Each quarter of a multiprocessor holds whole warps, and gives out registers in eights.
+        let warps = self.max_threads.div_ceil(crate::WARP_SIZE) * self.min_blocks.max(1);
+        let by_threads =
+            MULTIPROCESSOR_REGISTERS.checked_div(warps.next_multiple_of(4) * crate::WARP_SIZE);
+        let caps = [by_threads.map(|registers| registers & !7), Some(self.max_registers)];
+        caps.into_iter().flatten().filter(|cap| (1..255).contains(cap)).min()
+    }
 }
 
 /// Identifies the source of a kernel or of a foreign function's declaration.

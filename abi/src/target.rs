@@ -110,7 +110,7 @@ impl Target {
 
     /// The most shared memory that PTX lets a kernel declare with a fixed size.
     pub fn max_static_shared_bytes(self) -> usize {
-        if self == Self::SM_90A { 227 << 10 } else { 48 << 10 }
+        if self == Self::SM_90A { crate::MAX_SHARED_BYTES } else { 48 << 10 }
     }
 }
 

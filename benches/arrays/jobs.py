@@ -1,21 +1,8 @@
-"""The jobs of jobs.rs in CuPy. Each line of input is a count and a name. A count of 0 asks for the checksum."""
+"""The jobs of jobs.rs in CuPy."""
 
-import math
-import sys
-
-import cupy as cp
 from cupyx.scipy.special import erf
 
 SIDE = 4096
-
-
-def noise(shape, seed):
-    i = cp.arange(math.prod(shape), dtype=cp.uint32) + cp.uint32(seed)
-    mixed = i * cp.uint32(2654435761)
-    mixed = (mixed ^ mixed >> 15) * cp.uint32(2246822519)
-    return ((mixed >> 8).astype(cp.float32) / 2**24).reshape(shape)
-
-
 x, y, z = (noise((SIDE, SIDE), seed) for seed in (0, 1, 2))
 row, long, flat = noise((SIDE,), 3), noise((2**26,), 0), x.ravel()
 places = (y.ravel() * 2**24).astype(cp.uint32)
@@ -82,19 +69,3 @@ JOBS = {
 for rows in (64, 4096, 262144):
     for axis in (0, 1):
         JOBS[f"Sums of 2²⁶ in {rows} rows, along axis {axis}"] = lambda r=rows, a=axis: long.reshape(r, -1).sum(a)
-
-for line in sys.stdin:
-    count, name = line.strip().split(" ", 1)
-    count, job = int(count), JOBS[name]
-    result = job()
-    if count == 0:
-        sizes = abs(result).astype(cp.float64).ravel()
-        print(float((sizes * (1 + cp.arange(sizes.size) % 7)).sum()), flush=True)
-        continue
-    start, end = cp.cuda.Event(), cp.cuda.Event()
-    start.record()
-    for _ in range(count):
-        job()
-    end.record()
-    end.synchronize()
-    print(cp.cuda.get_elapsed_time(start, end) / 1e3 / count, flush=True)

@@ -1,6 +1,10 @@
 //! The jobs, in arrays. `jobs.py` has each under the same name.
 
-use crate::{Bench, Outcome, by_hand, solver};
+use crate::{
+    Bench, by_hand,
+    python::{self, Outcome},
+    solver,
+};
 use ironwarp::{
     Result,
     array::{Complex, zip},
@@ -15,10 +19,7 @@ const SIDE: usize = 4096;
 const BYTES: usize = 4 * SIDE * SIDE;
 
 pub(crate) fn noise<const N: usize>(shape: [usize; N], seed: u32) -> Result<NdArray<f32, N>> {
-    let values = DeviceBuffer::from_fn(shape.iter().product(), move |i| {
-        let mixed = (i as u32 + seed).wrapping_mul(2_654_435_761);
-        ((mixed ^ mixed >> 15).wrapping_mul(2_246_822_519) >> 8) as f32 / (1 << 24) as f32
-    })?;
+    let values = DeviceBuffer::from_fn(shape.iter().product(), move |i| python::noise(i, seed))?;
     NdArray::from_buffer(shape, values)
 }
 

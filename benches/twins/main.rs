@@ -3,14 +3,12 @@
 //! `cargo bench --bench twins -- [--no-numba] [--chart=FILE] [--sizing] [part of a name]...`
 
 mod cases;
-#[path = "../../examples/gemm/kernel.rs"]
-mod gemm;
 mod measure;
 mod peers;
 mod report;
-mod rivals;
 mod sizing;
 mod tiles;
+mod views;
 
 use cases::{Outcome, Setup};
 use ironwarp::prelude::*;
@@ -59,8 +57,9 @@ fn main() -> Outcome {
     let rows = measure(&mut cases::all())?;
     println!("{}\n\nWith `specialise`:\n\n{}", report::means(&rows), report::HEADING);
     measure(&mut cases::specialised())?;
-    println!();
-    println!("{}", report::duels(&rivals::run(wants)?));
+    if wants("views") {
+        println!("\n{}", views::report(2048)?);
+    }
     if let Some(path) = options.iter().find_map(|it| it.strip_prefix("--chart=")) {
         fs::write(path, report::chart(&rows, gpu.name()))?;
     }

@@ -1,9 +1,6 @@
 //! The table and the chart.
 
-use crate::{
-    measure::{Race, Row},
-    rivals::Duel,
-};
+use crate::measure::Row;
 
 fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = ratios.len() as f64;
@@ -40,19 +37,6 @@ pub(crate) fn means(rows: &[Row]) -> String {
 }
 
 /// In Markdown.
-pub(crate) fn duels(duels: &[Duel]) -> String {
-    let mut text = "| Kernel | Side | Rival | Ours, TFLOP/s | The rival's | Share | Spread |\n|---|---|---|---|---|---|---|\n".to_owned();
-    for Duel { name, rival, race: Race { ours, theirs, spread, .. }, side } in duels {
-        let [ours, theirs] =
-            [ours, theirs].map(|seconds| 2.0 * (*side as f64).powi(3) / seconds / 1e12);
-        let share = 100.0 * ours / theirs;
-        text += &format!(
-            "| {name} | {side} | {rival} | {ours:.1} | {theirs:.1} | {share:.1}% | {spread:.3} |\n"
-        );
-    }
-    text
-}
-
 /// In SVG: a pair of bars for each kernel.
 pub(crate) fn chart(rows: &[Row], device: &str) -> String {
     const LEFT: f64 = 110.0;

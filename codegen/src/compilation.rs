@@ -8,7 +8,7 @@ use crate::{
     llvm::{Function, Module, TargetMachine},
     maths,
 };
-use ironwarp_abi::{FormName, Origin, Resources, ShapeSeen, Target};
+use ironwarp_abi::{FormName, Origin, Placed, Resources, ShapeSeen, Target};
 use std::collections::HashSet;
 
 pub(crate) const BOLD_NOTE: &str = "// Some of those are bold.\n";
@@ -61,6 +61,7 @@ pub struct Compilation<'a, 'c> {
     pub(crate) is_bold: bool,
     pub(crate) shape_seen: ShapeSeen,
     pub(crate) resources: Resources,
+    pub(crate) placed: Placed,
     /// The declarations of the foreign functions that it calls.
     pub(crate) foreign: Vec<Origin>,
 }
@@ -79,6 +80,7 @@ impl<'a, 'c> Compilation<'a, 'c> {
             is_bold: false,
             shape_seen: ShapeSeen::Grid,
             resources: Resources::default(),
+            placed: Placed(0),
             foreign: Vec::new(),
         })
     }

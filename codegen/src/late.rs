@@ -33,6 +33,7 @@ late! {
     IsSnug = "is_snug",
     IsAlwaysFlat = "is_always_flat",
     Generation = "generation",
+    FirstRegisters = "first_registers",
     Cooperate = "cooperate",
     SeeBlock = "see_block",
     SeeGrid = "see_grid",

@@ -111,6 +111,7 @@ pub const PASSES: &[Pass] = &[
     pass(Lower, "unreached", Whole(split::keep_reached)),
     // These guide LLVM's passes.
     pass(Lower, "shared-tables", InPlace(initialisers::forbid_shared_tables)),
+    pass(Lower, "products", InPlace(lower::products::inline)),
     pass(Lower, "unroll-hints", Whole(unroll::mark_as_asked)),
     // LLVM's pipeline would blur the loops, and unroll only those that have no checks.
     // So these bring the kernel's arithmetic into view first, and leave each loop's test at its top.

@@ -58,6 +58,7 @@ fn compile_sample(context: &Context) -> Result<String> {
     };
     let options = Options {
         max_threads: 64,
+        min_blocks: 0,
         max_registers: 40,
         stack_bytes: 0,
         cluster: 2,

@@ -56,6 +56,7 @@ fn read_record(record: &Memory<'_>) -> Option<Kernel> {
         specialisations: read_specialisations(record)?,
         options: Options {
             max_threads: number(offset_of!(Options, max_threads))?,
+            min_blocks: number(offset_of!(Options, min_blocks))?,
             max_registers: number(offset_of!(Options, max_registers))?,
             stack_bytes: number(offset_of!(Options, stack_bytes))?,
             cluster: number(offset_of!(Options, cluster))?,

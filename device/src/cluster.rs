@@ -66,14 +66,31 @@ pub fn map<S: Slots>(slots: &[S], rank: u32) -> &[S] {
     let is_shared = if on_gpu() { gpu::is_shared(start) } else { sim::is_shared(start) };
     assert!(is_shared, "only this block's shared memory can be mapped to another's");
     let theirs = if on_gpu() {
-        gpu::at_start(enter);
-        gpu::at_end(leave);
+        keep_blocks();
         in_block(start, rank)
     } else {
         sim::in_block(start, rank)
     };
     // SAFETY: every block has the same layout, and has started. It stays until all have ended.
     unsafe { slice::from_raw_parts(theirs.cast(), slots.len()) }
+}
+
+/// Has a GPU keep each block until all of its cluster have ended.
+#[inline(always)]
+pub(crate) fn keep_blocks() {
+    gpu::at_start(enter);
+    gpu::at_end(leave);
+}
+
+/// Whether the cluster's first block has ended, in a kernel that [keeps its blocks](keep_blocks). All that it did is then visible.
+#[inline(always)]
+pub(crate) fn has_first_ended() -> bool {
+    let ended: u32;
+    // SAFETY: it is in this block's shared memory.
+    unsafe {
+        ptx!("ld.acquire.cluster.u32 {}, [{}];", out ended, in departures()[1], options(sm_90))
+    };
+    ended & 1 != 0
 }
 
 #[inline(always)]
@@ -84,7 +101,7 @@ fn in_block<T>(ours: *const T, rank: u32) -> *const T {
     theirs
 }
 
-/// The block's threads that have ended, then the cluster's blocks that have.
+/// The block's threads that have ended, then a bit for each of the cluster's blocks that has.
 #[inline(always)]
 fn departures() -> [*mut u32; 2] {
     struct Site;
@@ -116,10 +133,10 @@ extern "C" fn leave() {
         before.wrapping_add(amount)
     };
     if add(threads, 1) as usize == thread::block_threads() {
-        for rank in 0..size() {
-            add(in_block(blocks, rank), 1);
+        for other in 0..size() {
+            add(in_block(blocks, other), 1_u32.wrapping_shl(rank()));
         }
-        while add(blocks, 0) != size() {
+        while add(blocks, 0).count_ones() != size() {
             sync();
         }
     }

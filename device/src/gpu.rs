@@ -138,6 +138,8 @@ instructions! {
     fn see_grid();
     /// The target's, in tenths. It folds.
     fn generation() -> u32;
+    /// The registers that each thread starts with if the kernel moves some, or 0 if its bounds do not fix that. It folds.
+    fn first_registers() -> u32;
     /// Marks the innermost loop for unrolling: in full, if the constant is 0.
     fn unroll(times: u32);
     /// Has every thread call `hook` once before the kernel's body, whether or not it gets here.

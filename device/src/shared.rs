@@ -3,7 +3,9 @@
 use crate::{
     Element, MAX_ALIGN, Slot,
     gpu::{self, on_gpu},
-    hint, thread,
+    hint,
+    ptx::ptx,
+    thread,
 };
 use ironwarp_abi::TypeBits;
 use ironwarp_sim as sim;
@@ -52,6 +54,8 @@ pub unsafe trait BlockLocal {
     const HAS_START: bool = false;
     /// Whether `end` does.
     const HAS_END: bool = false;
+    /// Whether the cluster's other blocks reach it, so that all must wait for `start`.
+    const SPANS_CLUSTER: bool = false;
 
     /// # Safety
     ///
@@ -68,6 +72,7 @@ pub unsafe trait BlockLocal {
 unsafe impl<L: BlockLocal, const N: usize> BlockLocal for [L; N] {
     const HAS_START: bool = L::HAS_START;
     const HAS_END: bool = L::HAS_END;
+    const SPANS_CLUSTER: bool = L::SPANS_CLUSTER;
 
     #[inline(always)]
     unsafe fn start(&self) {
@@ -123,7 +128,17 @@ pub unsafe fn typed<L: BlockLocal, Site>(_: Site) -> Shared<L> {
             // SAFETY: the barrier comes before any other use.
             unsafe { (*site::<L, Site>()).start() };
         }
-        gpu::barrier();
+        if const { L::SPANS_CLUSTER } {
+            // SAFETY: it only orders and waits.
+            unsafe {
+                ptx!(
+                    "fence.mbarrier_init.release.cluster; barrier.cluster.arrive; barrier.cluster.wait;",
+                    options(sm_90, ptx_8_0)
+                )
+            };
+        } else {
+            gpu::barrier();
+        }
     }
     #[inline]
     extern "C" fn end<L: BlockLocal, Site>() {

@@ -1,12 +1,14 @@
 //! Records launches and copies once, to queue them many times as one.
 
 use crate::{
-    backend::Compiled,
+    backend::{Compiled, MemoryKind},
+    buffer::transfer,
     capture,
     error::{Error, Result},
     gpu::Gpu,
     locks::lock,
-    stream::Stream,
+    memory::{Allocation, Mode, Span},
+    stream::{self, Stream},
     submit::{Effect, Operation, Recording},
     sweep::SweepTimer,
     track::Track,
@@ -57,6 +59,10 @@ impl Graph {
         self.recording.gpu
     }
 
+    fn written(&self) -> impl Iterator<Item = Span<'_>> {
+        self.recording.memory.iter().filter(|it| it.1 == Mode::Write).map(|it| it.0.span())
+    }
+
     /// Queues a replay. A kernel that fails in it is reported as a launch on `stream` would be.
     ///
     /// The first replay from each thread on each stream takes longer.
@@ -84,6 +90,34 @@ impl Graph {
             track.with_launcher(|launcher| unsafe { launcher.replay(commands, compiled) })
         };
         gpu.with_room(|| operation.queue(&spans, &mut replay)).map(drop)
+    }
+}
+
+/// A copy of all that a graph writes.
+pub struct Snapshot<'a> {
+    graph: &'a Graph,
+    copies: Vec<Arc<Allocation>>,
+}
+
+impl<'a> Snapshot<'a> {
+    /// Queues the copies on this thread's default stream.
+    pub fn of(graph: &'a Graph) -> Result<Self> {
+        let track = stream::default_track(graph.gpu())?;
+        let copy = |original: Span<'_>| {
+            let (copy, _) = Allocation::new(graph.gpu(), MemoryKind::Device, original.bytes)?;
+            // SAFETY: nothing else has the copy.
+            unsafe { transfer::copy_spans(&track, original, copy.span()) }.map(|()| copy)
+        };
+        Ok(Self { graph, copies: graph.written().map(copy).collect::<Result<_>>()? })
+    }
+
+    /// Queues copies back.
+    pub fn restore(&self) -> Result<()> {
+        let track = stream::default_track(self.graph.gpu())?;
+        self.graph.written().zip(&self.copies).try_for_each(|(original, copy)| {
+            // SAFETY: a replay could write it at any time too, and these were its own elements.
+            unsafe { transfer::copy_spans(&track, copy.span(), original) }
+        })
     }
 }
 

@@ -49,6 +49,7 @@ pub mod neighbours;
 pub mod nrt;
 mod parameter;
 mod report;
+mod winners;
 
 pub use backend::MemoryKind;
 pub use buffer::{
@@ -60,6 +61,7 @@ pub use cubin::Cubin;
 pub use device::{Gpus, gpu, gpus, simulator};
 pub use error::{
     ArrayError, CodeError, CopyBound, DriverError, Error, IpcError, Limit, Result, TensorError,
+    TuningError,
 };
 pub use fault::{FaultElement, FaultKind, KernelFault, Location, OtherThread};
 pub use gpu::{ComputeCapability, DeviceLimits, Gpu, MemoryUsage, Uuid};
@@ -81,6 +83,7 @@ pub mod expansion {
         buffer::{Layout, Region, Sealed, Writable, assume_written, check_lengths, filled},
         code::{Declaration, Library},
         device::has_copied_directly,
+        graph::Snapshot,
         images::{all_images, ptx},
         kernels::{cache_stats, recompile},
         launch::{Arguments, Config, Kernel, auto, forall, grid, launch, max_resident_blocks},
@@ -90,5 +93,6 @@ pub mod expansion {
         },
         registry::{Registered, Registration},
         report::report,
+        winners::Contest,
     };
 }

@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     #[cfg_attr(not(feature = "emulator"), allow(dead_code))]
     pub(crate) emulator_timeout: Duration,
     pub(crate) warns: bool,
+    pub(crate) profiles: bool,
     pub(crate) contexts_per_gpu: u8,
     pub(crate) heap_bytes: usize,
     pub(crate) heap_statistics: bool,
@@ -69,6 +70,7 @@ fn from_environment() -> Result<Settings> {
         })?
         .unwrap_or(Duration::from_secs(30)),
         warns: switch("IRONWARP_WARNINGS")?.unwrap_or(true),
+        profiles: switch("IRONWARP_PROFILE")?.unwrap_or(false),
         contexts_per_gpu: count("IRONWARP_CONTEXTS_PER_GPU")?.unwrap_or(1),
         heap_bytes: bytes("IRONWARP_HEAP_BYTES")?.unwrap_or(64 << 20),
         heap_statistics: switch("IRONWARP_NRT_STATS")?.unwrap_or(false),

@@ -23,6 +23,7 @@ use syn::parse_macro_input;
 /// | Option | Effect |
 /// |---|---|
 /// | `max_threads = N` | Promises blocks of at most `N` threads. A larger launch is an error. |
+/// | `min_blocks = N` | Caps the registers so that `N` blocks of `max_threads` fit on a multiprocessor. |
 /// | `max_registers = N` | Caps each thread's registers, from 16 to 255. |
 /// | `stack_bytes = N` | Gives each thread `N` bytes of stack for recursion, rather than 8 KiB. |
 /// | `fma = false` | Rounds every multiplication and addition, as the CPU does. |

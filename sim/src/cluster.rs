@@ -4,7 +4,10 @@ use crate::{
     check::Arrivals,
     shared::{Region, SharedMemory},
 };
-use std::cell::{Cell, RefCell, RefMut};
+use std::{
+    cell::{Cell, RefCell, RefMut},
+    collections::BTreeMap,
+};
 
 pub(crate) struct Cluster {
     /// Each block's, which lasts until all have ended.
@@ -19,6 +22,8 @@ pub(crate) struct Cluster {
     pub(crate) arrivals: RefCell<Arrivals>,
     /// The arrivals and the absent block when it last opened.
     pub(crate) opening: RefCell<(Arrivals, Option<u64>)>,
+    /// For each place in shared memory, the requests that each block has made there.
+    pub(crate) requests: RefCell<BTreeMap<u64, Vec<Vec<u64>>>>,
 }
 
 impl Cluster {
@@ -31,6 +36,7 @@ impl Cluster {
             generation: Cell::new(0),
             arrivals: RefCell::default(),
             opening: RefCell::default(),
+            requests: RefCell::default(),
         }
     }
 

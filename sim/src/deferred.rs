@@ -10,7 +10,9 @@ pub enum Engine {
     Copies,
     /// The copy engine's stores, whose groups belong to a thread.
     Stores,
-    /// Its loads, which any thread may wait for.
+    /// A warpgroup's products, which read their tiles. Their groups belong to a thread.
+    Products,
+    /// The copy engine's loads, which any thread may wait for.
     Loads {
         /// The address of the barrier that they end a phase of.
         barrier: usize,
@@ -51,6 +53,8 @@ pub(crate) struct Groups {
     pub(crate) open: Vec<Transfer>,
     /// Oldest first.
     committed: Vec<Vec<Transfer>>,
+    /// How many came before those.
+    pub(crate) completed: usize,
 }
 
 impl Deferred {
@@ -67,13 +71,16 @@ impl Deferred {
 }
 
 impl Groups {
-    pub(crate) fn commit(&mut self) {
+    /// It tells how many there have been.
+    pub(crate) fn commit(&mut self) -> usize {
         self.committed.push(std::mem::take(&mut self.open));
+        self.completed + self.committed.len()
     }
 
     /// Takes the copies of all but the latest `pending`.
     pub(crate) fn due(&mut self, pending: usize) -> impl Iterator<Item = Transfer> {
         let due = self.committed.len().saturating_sub(pending);
+        self.completed += due;
         self.committed.drain(..due).flatten()
     }
 }

@@ -1,7 +1,10 @@
 //! Lets a launch take arrays and their views.
 
 use super::{NdArray, NdView, NdViewMut};
-use crate::{AsParameter, Buffer, BufferMut, InN, Plain, Strided};
+use crate::{
+    AsParameter, Buffer, BufferMut, Element, InN, Plain, Result, Strided,
+    tensor::{Tiles, TilesMut},
+};
 use ironwarp_host::expansion::{Array, Layout, Parameter, Region, Sealed, Serves, Writable};
 
 #[diagnostic::do_not_recommend]
@@ -62,6 +65,20 @@ macro_rules! views {
 views! {
     NdView<>: false;
     NdViewMut<W>: W;
+}
+
+impl<'a, T: Element, const N: usize> NdView<'a, T, N> {
+    /// Prepares it for the copy engine. See [`StridedView::tiles`](crate::StridedView::tiles).
+    pub fn tiles<const ROWS: usize>(self) -> Result<Tiles<'a, T, ROWS, N>> {
+        self.0.tiles()
+    }
+}
+
+impl<'a, T: Element, const N: usize> NdViewMut<'a, T, N> {
+    /// Prepares it for the copy engine. See [`StridedViewMut::tiles`](crate::StridedViewMut::tiles).
+    pub fn tiles<const ROWS: usize>(self) -> Result<TilesMut<'a, T, ROWS, N>> {
+        self.0.tiles()
+    }
 }
 
 macro_rules! parameters {

@@ -25,6 +25,8 @@ pub(crate) enum Needs {
     Emulator,
     /// A device that runs sm_90a, as the simulator does.
     Hopper,
+    /// One that runs its PTX.
+    HopperPtx,
     NoDriver,
     Ptxas,
     /// A device that runs PTX, or else `ptxas` and `nvlink` for the simulator to assemble with.
@@ -104,6 +106,7 @@ fn is_met(needs: Needs) -> bool {
         Needs::Emulator => gpu.is_none_or(|gpu| gpu.is_emulated()),
         Needs::Simulator => gpu.is_none_or(|gpu| gpu.is_simulated()),
         Needs::Hopper => gpu.is_none_or(|gpu| gpu.compute_capability().major == 9),
+        Needs::HopperPtx => is_met(Needs::Hopper) && is_met(Needs::Ptx),
         Needs::NoDriver => {
             !std::path::Path::new("/proc/driver/nvidia").exists() && is_met(Needs::Simulator)
         }

@@ -7,6 +7,7 @@ mod array_errors;
 mod array_properties;
 mod arrays;
 mod atomics;
+mod attention;
 #[cfg(not(debug_assertions))]
 mod benchmark;
 mod blocks;
@@ -37,6 +38,7 @@ mod findings;
 mod forall;
 mod foreign;
 mod forms;
+mod gemm;
 mod graphs;
 mod grid;
 mod guards;
@@ -57,6 +59,7 @@ mod logging;
 mod maths;
 mod messages;
 mod modules;
+mod multicast;
 mod narrow_atomics;
 mod near_faults;
 mod nrt;
@@ -76,11 +79,14 @@ mod sizing;
 #[cfg(not(debug_assertions))]
 mod speed;
 mod streams;
+mod strips;
 mod structs;
 mod survival;
 mod tables;
 mod tensor;
 mod threads;
+mod tile_arrays;
+mod tuning;
 mod views;
 mod warps;
 mod whole;
@@ -89,11 +95,14 @@ mod x86_assembly;
 
 fn main() -> std::process::ExitCode {
     harness::run(&[
+        #[cfg(target_arch = "aarch64")]
+        aarch64::TESTS,
         algorithms::TESTS,
         array_errors::TESTS,
         array_properties::TESTS,
         arrays::TESTS,
         atomics::TESTS,
+        attention::TESTS,
         #[cfg(not(debug_assertions))]
         benchmark::TESTS,
         blocks::TESTS,
@@ -119,6 +128,7 @@ fn main() -> std::process::ExitCode {
         forall::TESTS,
         foreign::TESTS,
         forms::TESTS,
+        gemm::TESTS,
         graphs::TESTS,
         grid::TESTS,
         guards::TESTS,
@@ -138,6 +148,7 @@ fn main() -> std::process::ExitCode {
         maths::TESTS,
         messages::TESTS,
         modules::TESTS,
+        multicast::TESTS,
         narrow_atomics::TESTS,
         near_faults::TESTS,
         nrt::TESTS,
@@ -157,11 +168,14 @@ fn main() -> std::process::ExitCode {
         #[cfg(not(debug_assertions))]
         speed::TESTS,
         streams::TESTS,
+        strips::TESTS,
         structs::TESTS,
         survival::TESTS,
         tables::TESTS,
         tensor::TESTS,
         threads::TESTS,
+        tile_arrays::TESTS,
+        tuning::TESTS,
         views::TESTS,
         warps::TESTS,
         whole::TESTS,
@@ -169,7 +183,5 @@ fn main() -> std::process::ExitCode {
         x86::TESTS,
         #[cfg(target_arch = "x86_64")]
         x86_assembly::TESTS,
-        #[cfg(target_arch = "aarch64")]
-        aarch64::TESTS,
     ])
 }

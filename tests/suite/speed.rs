@@ -6,7 +6,6 @@ mod tiles;
 use crate::{
     cases::{basics::*, learning::gelu, tiled},
     harness::tests,
-    tensor::gemm,
 };
 use ironwarp::{Result, prelude::*};
 
@@ -16,7 +15,7 @@ tests![
     loads_are_not_parted_by_checks,
     the_benchmark_keeps_its_key_instructions,
     views_cost_what_pointers_do: Ptxas,
-    gemm_keeps_its_products_in_flight: Ptxas,
+    the_examples_keep_their_products_in_flight: Ptxas,
     multiplications_and_additions_fuse,
     accesses_are_global_and_wide,
     an_array_that_is_indexed_at_run_time_shows_as_stack: Ptxas,
@@ -108,11 +107,16 @@ fn views_cost_what_pointers_do() -> Result<()> {
     Ok(())
 }
 
-fn gemm_keeps_its_products_in_flight() -> Result<()> {
-    let ptx = gemm::multiply::ptx()?;
-    let report = report(ptx, &["-arch=sm_90a"]);
-    assert!(report.contains(" 0 bytes stack frame") && !report.contains("serialized"), "{report}");
-    assert_eq!(ptx.matches("wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16").count(), 4);
+fn the_examples_keep_their_products_in_flight() -> Result<()> {
+    let images = ironwarp::__private::all_images().flat_map(|image| image.variants);
+    let is_example =
+        |ptx: &&str| ["attend_tiles", "kernel8multiply"].iter().any(|name| ptx.contains(name));
+    let all = Vec::from_iter(images.map(|variant| variant.ptx).filter(is_example));
+    assert!(all.len() >= 7 && all.iter().any(|ptx| ptx.contains("m64n256k32.f32.e4m3.e4m3")));
+    for report in all.into_iter().map(|ptx| report(ptx, &["-arch=sm_90a"])) {
+        let is_slow = ["serialized", "ignored"].iter().any(|it| report.contains(it));
+        assert!(report.contains(" 0 bytes stack frame") && !is_slow, "{report}");
+    }
     Ok(())
 }
 

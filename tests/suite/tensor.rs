@@ -1,13 +1,10 @@
 //! Tensor cores, asynchronous copies and their barriers.
 
-#[path = "../../examples/gemm/kernel.rs"]
-pub(crate) mod gemm;
-
 use crate::{
     common::mix,
     harness::{assert_fails, fault, is_on_cpu, table, tests},
 };
-use half::{bf16, f16};
+use half::f16;
 use ironwarp::{
     FaultKind, Result,
     prelude::*,
@@ -26,18 +23,17 @@ tests![
     a_panic_ends_the_waits_for_it: Hopper,
     tiles_are_clipped_to_their_matrix: Hopper,
     a_matrix_that_the_engine_cannot_move_is_refused: Hopper,
-    gemm_is_right_at_ragged_sizes: Hopper,
     the_simulator_shows_a_missing_wait: Simulator,
     the_checks_follow_each_of_the_engines_copies: Simulator,
     the_simulator_reports_a_wait_for_the_wrong_phase: Simulator,
 ];
 
 /// A small integer, so that sums are exact.
-fn element(seed: usize, [row, col]: [usize; 2]) -> f32 {
+pub(crate) fn element(seed: usize, [row, col]: [usize; 2]) -> f32 {
     (mix((seed << 40 | row << 20 | col) as u64) % 7) as f32 - 3.0
 }
 
-fn product(inner: usize, [row, col]: [usize; 2]) -> f32 {
+pub(crate) fn product(inner: usize, [row, col]: [usize; 2]) -> f32 {
     (0..inner).map(|k| element(1, [row, k]) * element(2, [k, col])).sum()
 }
 
@@ -266,33 +262,6 @@ fn a_matrix_that_the_engine_cannot_move_is_refused() -> Result<()> {
         buffer.shaped([25, 4])?.padded_tiles::<8>(5),
         "shape [25, 5] for tiles: its rows are not that long",
     );
-    Ok(())
-}
-
-fn gemm_is_right_at_ragged_sizes() -> Result<()> {
-    let on_a_gpu = [[128, 64, 256], [1, 1, 1], [2500, 130, 2100], [257, 1001, 511]];
-    let is_small = is_on_cpu(ironwarp::gpus()?.current());
-    for sizes @ [rows, inner, cols] in
-        if is_small { &[[67, 70, 130]] } else { &on_a_gpu[..] }.iter().copied()
-    {
-        let matrix = |seed, rows, cols| {
-            let (pitch, padding) = (gemm::pitch(cols), f32::NAN);
-            let at =
-                |i| if i % pitch < cols { element(seed, [i / pitch, i % pitch]) } else { padding };
-            DeviceBuffer::from_slice(&table(rows * pitch, |i| bf16::from_f32(at(i))))
-        };
-        let mut c = matrix(3, rows, cols)?;
-        gemm::gemm(sizes, &matrix(1, rows, inner)?, &matrix(2, inner, cols)?, &mut c)?;
-        let c = c.to_vec()?;
-        for i in (0..rows * cols).step_by(1 + rows * cols / 20_000 * 2) {
-            let at @ [row, col] = [i / cols, i % cols];
-            assert_eq!(
-                c[row * gemm::pitch(cols) + col],
-                bf16::from_f32(product(inner, at)),
-                "{at:?} of {sizes:?}"
-            );
-        }
-    }
     Ok(())
 }
 

@@ -182,6 +182,7 @@ declare ptr @ironwarp.late.heap() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.is_snug() memory(none) nounwind willreturn
 declare i1 @ironwarp.late.is_always_flat() memory(none) nounwind willreturn
 declare i32 @ironwarp.late.generation() memory(none) nounwind willreturn
+declare i32 @ironwarp.late.first_registers() memory(none) nounwind willreturn
 declare void @ironwarp.late.cooperate() nounwind
 declare void @ironwarp.late.see_block() nounwind
 declare void @ironwarp.late.see_grid() nounwind
@@ -200,6 +201,7 @@ define ptr @ironwarp.heap() { %v = call ptr @ironwarp.late.heap()  ret ptr %v }
 define i1 @ironwarp.is_snug() { %v = call i1 @ironwarp.late.is_snug()  ret i1 %v }
 define i1 @ironwarp.is_always_flat() { %v = call i1 @ironwarp.late.is_always_flat()  ret i1 %v }
 define i32 @ironwarp.generation() { %v = call i32 @ironwarp.late.generation()  ret i32 %v }
+define i32 @ironwarp.first_registers() { %v = call i32 @ironwarp.late.first_registers()  ret i32 %v }
 define void @ironwarp.assembly(ptr %template, ptr %list, ptr %operands) { call void @ironwarp.late.assembly()  ret void }
 define void @ironwarp.unroll(i32 %times) { call void @ironwarp.late.unroll(i32 %times)  ret void }
 define void @ironwarp.at_start(ptr %hook) { call void @ironwarp.late.at_start(ptr %hook)  ret void }

@@ -67,7 +67,9 @@ impl Compilation<'_, '_> {
     /// Runs the back end, once every phase has run. The PTX gives its source's lines if there are `lines`.
     pub fn into_code(self, lines: Option<&Lines>) -> Result<Code> {
         let premises = self.premises();
-        let Self { mut module, machine, job, maths, shape_seen, resources, foreign, .. } = self;
+        let Self {
+            mut module, machine, job, maths, shape_seen, resources, placed, foreign, ..
+        } = self;
         let is_left = |late: &&Late| {
             module
                 .function(late.symbol())
@@ -91,8 +93,9 @@ impl Compilation<'_, '_> {
         let large = if is_large { LARGE_PARAMETERS_NOTE } else { "" };
         Ok(Code {
             ptx: format!(
-                "{MATHS_HEADER}{maths}\n// Made by {llvm}\n{premises}{}{large}{text}",
-                shape_seen.comment()
+                "{MATHS_HEADER}{maths}\n// Made by {llvm}\n{premises}{}{}{large}{text}",
+                shape_seen.comment(),
+                placed.comment()
             ),
             resources,
             foreign,

@@ -4,8 +4,8 @@
 use crate::llvm::Value;
 use ironwarp_abi::Target;
 
-const ANY_BLOCK: &str = ".tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes ";
-const OWN_BLOCK: &str = ".tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes ";
+const ANY_BLOCK: &str = "d.shared::cluster.global.mbarrier::complete_tx::bytes ";
+const OWN_BLOCK: &str = "d.shared::cta.global.mbarrier::complete_tx::bytes ";
 
 /// The first target whose drivers all have the form for one block.
 pub(crate) const CURED_FROM: Target = Target::SM_100;

@@ -4,5 +4,6 @@ pub(crate) mod atomics;
 pub(crate) mod grid;
 pub(crate) mod heap;
 pub(crate) mod hooks;
+pub(crate) mod products;
 pub(crate) mod shared;
 pub(crate) mod stack;

@@ -91,8 +91,13 @@ fn text(kernel: &KernelSpec) -> String {
     }
     parameters.extend((0..LaunchContext::WORDS).map(|word| format!("i64 %context{word}")));
 
-    let Options { max_threads, max_registers, cluster, .. } = kernel.options;
-    let bounds = [("maxntid", max_threads), ("maxnreg", max_registers), ("cluster_dim", cluster)];
+    let Options { max_threads, min_blocks, max_registers, cluster, .. } = kernel.options;
+    let bounds = [
+        ("maxntid", max_threads),
+        ("minctasm", min_blocks),
+        ("maxnreg", max_registers),
+        ("cluster_dim", cluster),
+    ];
     let bounds = bounds.iter().filter(|(_, limit)| *limit != 0);
     let bounds: String =
         bounds.map(|(name, limit)| format!(r#" "nvvm.{name}"="{limit}""#)).collect();

@@ -19,6 +19,10 @@ pub(crate) fn choose(compilation: &mut Compilation<'_, '_>) -> Result<()> {
         (Late::IsSnug, is_snug.into()),
         (Late::IsAlwaysFlat, is_flat.into()),
         (Late::Generation, generation.major * 10 + generation.minor),
+        (
+            Late::FirstRegisters,
+            kernel.options.register_cap().filter(|_| kernel.options.min_blocks != 0).unwrap_or(0),
+        ),
     ];
     for (question, answer) in answers {
         for call in question.calls(module) {

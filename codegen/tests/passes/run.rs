@@ -89,6 +89,7 @@ fn kernel(has: impl Fn(&'static str) -> bool) -> KernelSpec {
     let specialisations = vec![Specialisation { values: vec![(1, -3)], block: Some([16, 8, 1]) }];
     let options = Options {
         max_threads: if has("bounded") { 128 } else { 0 },
+        min_blocks: 0,
         max_registers: 0,
         stack_bytes: 1000,
         cluster: if has("cluster") { 2 } else { 0 },

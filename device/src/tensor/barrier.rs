@@ -12,6 +12,45 @@ use std::cell::Cell;
 /// The tries between looks at the fault record, which is slow to read.
 const TRIES: u32 = 64;
 
+pub(super) mod sealed {
+    pub trait Phased {
+        /// Waits on a GPU, and tells whether the phase ended before a thread of the launch failed.
+        fn outlast(&self, phase: u32) -> bool;
+
+        #[track_caller]
+        fn simulate_wait(&self, phase: usize);
+    }
+}
+
+/// A barrier whose phases can be waited for by their numbers.
+pub trait Phased: sealed::Phased {}
+
+impl<P: sealed::Phased> Phased for P {}
+
+/// What each such barrier's `wait` does.
+#[inline(always)]
+#[track_caller]
+pub(super) fn wait(barrier: &impl Phased, phase: usize) {
+    if !on_gpu() {
+        barrier.simulate_wait(phase);
+    } else if !barrier.outlast(phase as u32) {
+        gpu::exit();
+    }
+}
+
+/// Tries until there is success, and tells whether that came before a thread of the launch failed.
+#[inline(always)]
+fn persist(has_succeeded: impl Fn() -> bool) -> bool {
+    let mut tries = 0_u32;
+    while !has_succeeded() {
+        tries = tries.wrapping_add(1);
+        if tries.is_multiple_of(TRIES) && runtime::has_failed() {
+            return false;
+        }
+    }
+    true
+}
+
 /// An `mbarrier`: it counts arrivals, and each `COUNT` of them end a phase.
 ///
 /// Declare it as `shared!(type Barrier<128>)`, or in arrays. It starts in phase 0.
@@ -77,35 +116,38 @@ impl<const COUNT: u32> Barrier<COUNT> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(&self, phase: usize) {
-        let phase = phase as u32;
-        if !on_gpu() {
-            if self.phase.get() == phase {
-                sim::wait_for_change(&self.phase);
-            }
-            sim::receive(self.channel(phase));
-            let current = self.phase.get();
-            let is_next = current == phase.wrapping_add(1) || sim::is_failing();
-            return assert!(
-                is_next,
-                "it waits for phase {phase} of a barrier that is in phase {current}"
-            );
-        }
-        if !self.outlast(phase) {
-            gpu::exit();
-        }
+        wait(self, phase);
     }
 
-    /// Waits on a GPU, and tells whether the phase ended before a thread of the launch failed.
+    /// Arrives, and waits for the phase that it arrives in. So `COUNT` threads can meet while the others go on, as at one
+    /// of CUDA's named barriers, but a panic cannot hang them.
     #[inline(always)]
-    pub(super) fn outlast(&self, phase: u32) -> bool {
-        let mut tries = 0_u32;
-        while !self.has_passed(phase & 1) {
-            tries = tries.wrapping_add(1);
-            if tries.is_multiple_of(TRIES) && runtime::has_failed() {
-                return false;
-            }
+    #[track_caller]
+    pub fn sync(&self) {
+        if !on_gpu() {
+            let phase = self.phase.get();
+            self.arrive();
+            return self.wait(phase as usize);
         }
-        true
+        let state: u64;
+        // SAFETY: it is a barrier, and no copy holds its phase open.
+        unsafe {
+            ptx!("mbarrier.arrive.shared.b64 {}, [{}];", out state, in self.address(), options(sm_90))
+        };
+        let has_passed = || {
+            let passed: u32;
+            // SAFETY: it is a barrier, and that was its state.
+            unsafe {
+                ptx!(
+                    "{{ .reg .pred passed; mbarrier.try_wait.shared.b64 passed, [{1}], {2}; selp.u32 {0}, 1, 0, passed; }}",
+                    out passed, in self.address(), in state, options(sm_90),
+                );
+            }
+            passed != 0
+        };
+        if !persist(has_passed) {
+            gpu::exit();
+        }
     }
 
     /// Whether the latest phase to end had this parity. It waits a little for that.
@@ -122,5 +164,27 @@ impl<const COUNT: u32> Barrier<COUNT> {
             );
         }
         passed != 0
+    }
+}
+
+impl<const COUNT: u32> sealed::Phased for Barrier<COUNT> {
+    #[inline(always)]
+    fn outlast(&self, phase: u32) -> bool {
+        persist(
+            #[inline(always)]
+            || self.has_passed(phase & 1),
+        )
+    }
+
+    #[inline]
+    fn simulate_wait(&self, phase: usize) {
+        let phase = phase as u32;
+        if self.phase.get() == phase {
+            sim::wait_for_change(&self.phase);
+        }
+        sim::receive(self.channel(phase));
+        let current = self.phase.get();
+        let is_next = current == phase.wrapping_add(1) || sim::is_failing();
+        assert!(is_next, "it waits for phase {phase} of a barrier that is in phase {current}");
     }
 }

@@ -3,203 +3,231 @@
 //! A block's memory is reused when its last thread ends. So each thread, however it ends, first waits
 //! for the copies that it started.
 
-use super::{Barrier, Tile, fence_proxy};
+use super::{Tile, fence_proxy, unrolled};
 use crate::{
     Element, Slot,
     gpu::{self, on_gpu},
     ptx::ptx,
-    shared::BlockLocal,
-    thread,
 };
-use ironwarp_abi::{MAP_ALIGN, PANEL_BYTES, TensorMap};
+use ironwarp_abi::{MAP_ALIGN, MAX_MAP_EXTENT, MAX_MAP_RANK, TensorMap, panel_bytes};
 use ironwarp_sim::{self as sim, Elements, Engine, Span};
-use std::{cell::UnsafeCell, marker::PhantomData};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    marker::PhantomData,
+};
 
-/// A matrix in a buffer.
-struct Mapped<T> {
-    start: *mut T,
+/// Where a tile is in an array.
+#[derive(Clone, Copy)]
+struct Place {
+    start: *mut u8,
     map: *const TensorMap,
+    /// From the last axis to the first.
+    corner: [u32; MAX_MAP_RANK],
+    rank: usize,
 }
 
-impl<T> Clone for Mapped<T> {
-    #[inline(always)]
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Mapped<T> {}
-
-impl<T> Mapped<T> {
-    #[inline(always)]
-    fn shape(self) -> [usize; 2] {
-        // SAFETY: the map outlasts the launch.
-        unsafe { (*self.map).shape }
-    }
-
-    /// The same corner, or one that is just as far outside and fits an `i32`.
-    #[inline(always)]
-    #[track_caller]
-    fn corner(self, [row, col]: [usize; 2]) -> [u32; 2] {
-        let is_aligned = col.wrapping_mul(size_of::<T>()).is_multiple_of(MAP_ALIGN);
-        assert!(is_aligned, "a tile must start a multiple of 16 bytes into its row");
-        let far = ironwarp_abi::MAX_MAP_EXTENT;
-        [row.min(far) as u32, col.min(far) as u32]
-    }
-
-    /// For the simulator: each of a tile's slots, with its element if the matrix has one.
-    fn pairs<'a, const ROWS: usize, const COLS: usize>(
+impl Place {
+    /// For the simulator: each of a tile's slots, with its element if the array has one.
+    fn pairs<'a, T: Element, const ROWS: usize, const COLS: usize>(
         self,
-        [top, left]: [u32; 2],
         tile: *const Tile<T, ROWS, COLS>,
-    ) -> impl Iterator<Item = (&'a Slot<T>, Option<*mut T>)>
-    where
-        T: Element,
-    {
+    ) -> impl Iterator<Item = (&'a Slot<T>, Option<*mut T>)> {
         // SAFETY: the map outlasts the launch.
-        let TensorMap { shape: [rows, cols], pitch, .. } = unsafe { *self.map };
-        (0..ROWS).flat_map(|row| (0..COLS).map(move |col| [row, col])).map(move |at| {
-            let (row, col) = (top as usize + at[0], left as usize + at[1]);
-            let element =
-                (row < rows && col < cols).then(|| self.start.wrapping_add(row * pitch + col));
-            // SAFETY: the block's memory outlasts what it defers.
-            (unsafe { &*Tile::slot(at, tile) }, element)
-        })
+        let TensorMap { extents, strides, .. } = unsafe { *self.map };
+        (0..ROWS).flat_map(|row| (0..COLS).map(move |col| [row, col])).map(
+            move |at @ [row, col]| {
+                let offset = (0..MAX_MAP_RANK).try_fold(0, |offset, axis| {
+                    let index = self.corner[axis] as usize + [col, row, 0, 0, 0][axis];
+                    (index < extents[axis]).then(|| offset + index * strides[axis])
+                });
+                // SAFETY: the block's memory outlasts what it defers.
+                (
+                    unsafe { &*Tile::slot(at, tile) },
+                    offset.map(|it| self.start.cast::<T>().wrapping_add(it)),
+                )
+            },
+        )
     }
+}
+
+/// Runs `$body` with `$corner` as the coordinates of the panel that starts `$left` columns in, and `$RANK` as their number.
+macro_rules! with_corner {
+    ($place:expr, $left:expr, |$corner:ident, $RANK:ident| $body:expr) => {{
+        let [a, b, c, d, e] = $place.corner;
+        let a = a.wrapping_add($left);
+        match $place.rank {
+            2 => with_corner!(@as [a, b], 2, $corner, $RANK, $body),
+            3 => with_corner!(@as [a, b, c], 3, $corner, $RANK, $body),
+            4 => with_corner!(@as [a, b, c, d], 4, $corner, $RANK, $body),
+            _ => with_corner!(@as [a, b, c, d, e], 5, $corner, $RANK, $body),
+        }
+    }};
+    (@as $value:expr, $rank:literal, $corner:ident, $RANK:ident, $body:expr) => {{
+        const $RANK: usize = $rank;
+        let $corner = $value;
+        $body
+    }};
 }
 
 macro_rules! mapped {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        pub struct $name<'a, T, const ROWS: usize>(Mapped<T>, PhantomData<&'a [T]>);
+        ///
+        /// The array has `RANK` axes, from 2 to 5, of which the last two are the tiles' rows and columns. `COLS` may be left
+        /// out if the tiles' rows have a multiple of 128 bytes.
+        pub struct $name<'a, T, const ROWS: usize, const COLS: usize = 128, const RANK: usize = 2> {
+            start: *mut T,
+            map: *const TensorMap,
+            borrow: PhantomData<&'a [T]>,
+        }
 
-        impl<T, const ROWS: usize> Clone for $name<'_, T, ROWS> {
+        impl<T, const ROWS: usize, const COLS: usize, const RANK: usize> Clone for $name<'_, T, ROWS, COLS, RANK> {
             #[inline(always)]
             fn clone(&self) -> Self {
                 *self
             }
         }
 
-        impl<T, const ROWS: usize> Copy for $name<'_, T, ROWS> {}
+        impl<T, const ROWS: usize, const COLS: usize, const RANK: usize> Copy for $name<'_, T, ROWS, COLS, RANK> {}
 
-        impl<T, const ROWS: usize> $name<'_, T, ROWS> {
+        impl<T, const ROWS: usize, const COLS: usize, const RANK: usize> $name<'_, T, ROWS, COLS, RANK> {
             /// # Safety
             ///
-            /// `map` must be a kernel's parameter that describes the matrix at `start`, in panels of
-            /// `ROWS` rows.
+            /// `map` must be a kernel's parameter that describes the array at `start`, in the panels of such a tile.
             #[doc(hidden)]
             #[inline(always)]
             pub unsafe fn from_raw_parts(start: *mut T, map: *const TensorMap) -> Self {
-                Self(Mapped { start, map }, PhantomData)
+                Self { start, map, borrow: PhantomData }
             }
 
-            /// The rows and columns of the whole matrix.
+            /// The extent of each of the array's axes.
             #[inline(always)]
-            pub fn shape(&self) -> [usize; 2] {
-                self.0.shape()
+            pub fn shape(&self) -> [usize; RANK] {
+                let mut shape = [0; RANK];
+                // SAFETY: the map outlasts the launch.
+                unrolled(RANK, #[inline(always)] |axis| shape[axis] = unsafe { (*self.map).extents[from_last::<RANK>(axis)] });
+                shape
+            }
+
+            /// That of a tile of `WIDTH` columns at this corner, or at one that is just as far outside and fits an `i32`.
+            #[inline(always)]
+            #[track_caller]
+            fn place<const WIDTH: usize>(&self, at: [usize; RANK]) -> Place {
+                const {
+                    let is_alike = panel_bytes(size_of::<[T; WIDTH]>()) == panel_bytes(size_of::<[T; COLS]>());
+                    assert!(is_alike, "give the parameter this tile's columns, as in `TilesIn<T, ROWS, COLS>`");
+                }
+                let is_aligned = at[const { RANK - 1 }].wrapping_mul(size_of::<T>()).is_multiple_of(MAP_ALIGN);
+                assert!(is_aligned, "a tile must start a multiple of 16 bytes into its row");
+                let mut corner = [0; MAX_MAP_RANK];
+                unrolled(RANK, #[inline(always)] |axis| corner[from_last::<RANK>(axis)] = at[axis].min(MAX_MAP_EXTENT) as u32);
+                Place { start: self.start.cast(), map: self.map, corner, rank: RANK }
             }
         }
     };
 }
 
+#[inline(always)]
+fn from_last<const RANK: usize>(axis: usize) -> usize {
+    const { RANK - 1 }.wrapping_sub(axis)
+}
+
 mapped! {
-    /// A matrix that is loaded in [`Tile`]s of `ROWS` rows.
-    ///
-    /// The host passes `&buffer.shaped([rows, cols])?.tiles()?`.
+    /// An array that is loaded in [`Tile`]s of `ROWS` rows. The host passes `&buffer.shaped(shape)?.tiles()?`.
     TilesIn
 }
 
 mapped! {
-    /// A matrix that is stored in [`Tile`]s of `ROWS` rows. Stores that overlap race, as on a [`Slot`].
-    ///
-    /// The host passes `&mut buffer.shaped_mut([rows, cols])?.tiles()?`.
+    /// An array that is stored in [`Tile`]s of `ROWS` rows. The host passes `&mut buffer.shaped_mut(shape)?.tiles()?`.
+    /// Stores that overlap race, as on a [`Slot`].
     TilesOut
 }
 
-impl<'a, T: Element, const ROWS: usize> TilesIn<'a, T, ROWS> {
-    /// Describes a copy into `tile`, from the corner `at`. What lies outside the matrix reads as zeros.
+impl<'a, T: Element, const ROWS: usize, const COLS: usize, const RANK: usize>
+    TilesIn<'a, T, ROWS, COLS, RANK>
+{
+    /// Describes a copy into `tile`, from the corner `at`. What lies outside the array on any axis reads as zeros.
     ///
     /// Panics unless the column is a multiple of 16 bytes.
     #[inline(always)]
     #[track_caller]
-    pub fn load<const COLS: usize>(
+    pub fn load<const WIDTH: usize>(
         &self,
-        at: [usize; 2],
-        tile: &'a Tile<T, ROWS, COLS>,
+        at: [usize; RANK],
+        tile: &'a Tile<T, ROWS, WIDTH>,
     ) -> Load<'a> {
-        fn simulate<T: Element, const ROWS: usize, const COLS: usize>(load: Load<'_>) {
-            let matrix = Mapped { start: load.matrix.start.cast::<T>(), map: load.matrix.map };
-            for (slot, element) in
-                matrix.pairs(load.corner, load.tile.cast::<Tile<T, ROWS, COLS>>())
-            {
-                // SAFETY: it is in the matrix, which nothing writes.
+        fn simulate<T: Element, const ROWS: usize, const COLS: usize>(
+            place: Place,
+            tile: *const u8,
+        ) {
+            for (slot, element) in place.pairs(tile.cast::<Tile<T, ROWS, COLS>>()) {
+                // SAFETY: it is in the array, which nothing writes.
                 slot.set(element.map_or(T::zeroed(), |it| unsafe { it.read() }));
             }
         }
-        let panel_cols = Tile::<T, ROWS, COLS>::PANEL_COLS;
         Load {
-            matrix: Mapped { start: self.0.start.cast(), map: self.0.map },
-            corner: self.0.corner(at),
+            place: self.place::<WIDTH>(at),
             tile: (&raw const *tile).cast(),
-            panels: COLS.checked_div(panel_cols).unwrap_or(0) as u32,
-            panel_cols: panel_cols as u32,
-            panel_bytes: const { ROWS * PANEL_BYTES } as u32,
+            panels: Tile::<T, ROWS, WIDTH>::PANELS as u32,
+            panel_cols: Tile::<T, ROWS, WIDTH>::PANEL_COLS as u32,
+            panel_bytes: const { ROWS * Tile::<T, ROWS, WIDTH>::PANEL_BYTES } as u32,
             simulate: if on_gpu() {
                 None
             } else {
-                Some((tile.elements(), simulate::<T, ROWS, COLS>))
+                Some((tile.elements(), simulate::<T, ROWS, WIDTH>))
             },
             borrow: PhantomData,
         }
     }
 }
 
-impl<T: Element, const ROWS: usize> TilesOut<'_, T, ROWS> {
-    /// Starts to copy `tile` to the corner `at`, leaving out what lies outside the matrix.
+impl<T: Element, const ROWS: usize, const COLS: usize, const RANK: usize>
+    TilesOut<'_, T, ROWS, COLS, RANK>
+{
+    /// Starts to copy `tile` to the corner `at`, leaving out what lies outside the array on any axis.
     ///
     /// One thread calls it, after a barrier with those that wrote the tile. That thread must call
     /// [`wait_for_stores`] before the tile is written again. Panics unless the column is a multiple of
     /// 16 bytes.
     #[inline(always)]
     #[track_caller]
-    pub fn store<const COLS: usize>(&self, at: [usize; 2], tile: &Tile<T, ROWS, COLS>) {
+    pub fn store<const WIDTH: usize>(&self, at: [usize; RANK], tile: &Tile<T, ROWS, WIDTH>) {
         #[inline]
         extern "C" fn drain() {
             wait_for_stores::<0>();
         }
-        let (matrix, [row, col]) = (self.0, self.0.corner(at));
+        let place = self.place::<WIDTH>(at);
         if !on_gpu() {
-            let pairs = move |tile| {
-                matrix.pairs([row, col], tile).filter_map(|(slot, it)| Some((slot, it?)))
-            };
+            let pairs = move |tile| place.pairs(tile).filter_map(|(slot, it)| Some((slot, it?)));
             for (slot, element) in pairs(tile) {
                 sim::read(Span::of(slot));
                 sim::write(Span::of(element));
             }
             let (slots, tile) = (tile.elements(), &raw const *tile);
             let copy = move || {
-                // SAFETY: each is in the matrix, whose elements are as good as slots.
+                // SAFETY: each is in the array, whose elements are as good as slots.
                 pairs(tile).for_each(|(slot, it)| unsafe { &*it.cast::<Slot<T>>() }.set(slot.get()))
             };
             sim::defer(Engine::Stores, slots, copy);
-            return sim::commit(Engine::Stores);
+            sim::commit(Engine::Stores);
+            return;
         }
         gpu::at_end(drain);
         fence_proxy();
-        let panel_cols = Tile::<T, ROWS, COLS>::PANEL_COLS;
-        for panel in 0..COLS.checked_div(panel_cols).unwrap_or(0) {
-            let left = panel.wrapping_mul(panel_cols);
-            // SAFETY: the panel is the map's box, and the engine keeps within the matrix.
-            unsafe {
-                ptx!(
-                    "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [{}, {}], [{}];",
-                    in matrix.map,
-                    in [col.wrapping_add(left as u32), row],
-                    in tile.plain_address([0, left]),
-                    options(sm_90),
-                );
-            }
-        }
+        unrolled(
+            Tile::<T, ROWS, WIDTH>::PANELS,
+            #[inline(always)]
+            |panel| {
+                let left = panel.wrapping_mul(Tile::<T, ROWS, WIDTH>::PANEL_COLS);
+                // SAFETY: the panel is the map's box, and the engine keeps within the array.
+                with_corner!(place, left as u32, |corner, AXES| unsafe {
+                    ptx!(
+                        "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}, {}], [{}];",
+                        const AXES, in place.map, in corner, in tile.plain_address([0, left]), options(sm_90),
+                    )
+                });
+            },
+        );
         // SAFETY: it only counts.
         unsafe { ptx!("cp.async.bulk.commit_group;", options(sm_90)) }
     }
@@ -217,148 +245,86 @@ pub fn wait_for_stores<const PENDING: u32>() {
     }
 }
 
+/// For the simulator: a tile's slots, and what fills them.
+type Simulation = (Elements, fn(Place, *const u8));
+
 /// A copy into a tile that has not started.
 #[derive(Clone, Copy)]
-#[must_use = "nothing is copied until it is given to `LoadBarrier::start`"]
+#[must_use = "nothing is copied until it is given to a barrier's `start`"]
 pub struct Load<'a> {
-    matrix: Mapped<u8>,
-    corner: [u32; 2],
+    place: Place,
     tile: *const u8,
     panels: u32,
     panel_cols: u32,
     panel_bytes: u32,
-    /// The tile's slots, and what fills them.
-    simulate: Option<(Elements, fn(Load<'_>))>,
+    simulate: Option<Simulation>,
     borrow: PhantomData<&'a ()>,
 }
 
-/// A barrier whose phases each end when a batch of [`Load`]s has landed.
-///
-/// Declare it as `shared!(type LoadBarrier)`, or in arrays. The first batch is phase 0.
-#[repr(C)]
-pub struct LoadBarrier {
-    pub(super) barrier: Barrier<1>,
-    /// The latest batch: its thread's number plus one, and below that its phase's parity.
-    latest: UnsafeCell<u32>,
-}
-
-/// In `latest`, while a thread starts a batch. A second arrival in one phase would ruin the context.
-const BUSY: u32 = u32::MAX;
-
-// SAFETY: `start` makes it valid.
-unsafe impl BlockLocal for LoadBarrier {
-    const HAS_START: bool = true;
-    const HAS_END: bool = true;
-
-    #[inline(always)]
-    unsafe fn start(&self) {
-        // SAFETY: nothing else has it yet. A new barrier counts as having just ended an odd phase.
-        unsafe {
-            self.latest.get().write(1);
-            self.barrier.start();
-        }
-    }
-
-    #[inline(always)]
-    fn end(&self) {
-        // Another thread may start a batch meanwhile, and then has waited for this one's.
-        loop {
-            let latest: u32;
-            // SAFETY: it is in shared memory.
-            unsafe {
-                ptx!("ld.relaxed.cta.shared.u32 {}, [{}];", out latest, in self.latest_address())
-            };
-            if latest & !1 != Self::signature() || self.barrier.has_passed(latest & 1) {
-                return;
-            }
-        }
-    }
-}
-
-impl LoadBarrier {
-    #[inline(always)]
-    fn latest_address(&self) -> u32 {
-        gpu::shared_address(self.latest.get().cast())
-    }
-
-    #[inline(always)]
-    fn signature() -> u32 {
-        thread::number_in_block().wrapping_add(1).wrapping_mul(2)
-    }
-
-    /// Starts the next batch, once the last has landed. One thread calls it for the whole block.
-    ///
-    /// Panics if another thread is doing the same, or if the batch is a mebibyte or more.
+impl Load<'_> {
+    /// Those of a batch. Panics if a barrier could not count them.
     #[inline(always)]
     #[track_caller]
-    pub fn start<const N: usize>(&self, loads: [Load<'_>; N]) {
+    pub(super) fn bytes<const N: usize>(loads: &[Self; N]) -> u32 {
         let mut bytes = 0_u32;
-        for load in &loads {
-            bytes = bytes.saturating_add(load.panels.wrapping_mul(load.panel_bytes));
-        }
+        unrolled(
+            N,
+            #[inline(always)]
+            |i| bytes = bytes.saturating_add(loads[i].panels.wrapping_mul(loads[i].panel_bytes)),
+        );
         assert!(bytes < 1 << 20, "a batch of loads must be under a mebibyte");
-        if !on_gpu() {
-            return self.simulate(&loads);
-        }
-        let last: u32;
-        // SAFETY: it is in shared memory.
-        unsafe {
-            ptx!("atom.acquire.cta.shared.exch.b32 {}, [{}], {};", out last, in self.latest_address(), in BUSY);
-        }
-        assert!(last != BUSY, "two threads start loads on one barrier at once");
-        while !self.barrier.has_passed(last & 1) {}
-        fence_proxy();
-        let barrier = self.barrier.address();
-        // SAFETY: this is the phase's only arrival, and it expects exactly what is copied. Each panel is
-        // its map's box. `end` keeps the block alive until they have landed.
-        unsafe {
-            ptx!("mbarrier.arrive.expect_tx.shared.b64 _, [{}], {};", in barrier, in bytes, options(sm_90));
-            for &Load {
-                matrix, corner: [row, col], tile, panels, panel_cols, panel_bytes, ..
-            } in &loads
-            {
-                crate::hint::unroll_fully();
-                for panel in 0..panels {
-                    ptx!(
-                        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes \
-                         [{}], [{}, {}], [{}]; // within the block",
-                        in gpu::shared_address(tile).wrapping_add(panel.wrapping_mul(panel_bytes)),
-                        in matrix.map,
-                        in [col.wrapping_add(panel.wrapping_mul(panel_cols)), row],
-                        in barrier,
-                        options(sm_90),
-                    );
-                }
-            }
-            let latest = Self::signature() | !last & 1;
-            ptx!("st.release.cta.shared.u32 [{}], {};", in self.latest_address(), in latest);
-        }
+        bytes
     }
 
-    #[track_caller]
-    fn simulate(&self, loads: &[Load<'_>]) {
-        sim::complete(self.engine(), 0);
-        for &load in loads {
-            let load = Load { borrow: PhantomData, ..load };
-            if let Some((slots, fill)) = load.simulate {
-                sim::defer(self.engine(), slots, move || fill(load));
-            }
-        }
-        sim::commit(self.engine());
-        self.barrier.arrive();
-    }
-
-    fn engine(&self) -> Engine {
-        Engine::Loads { barrier: (&raw const *self).addr() }
-    }
-
-    /// Waits until batch number `phase` has landed, as [`Barrier::wait`] does.
+    /// Starts it in this block, or in each of the cluster's `blocks`, which is a mask.
+    ///
+    /// # Safety
+    ///
+    /// The barrier at that address in each must expect its bytes, and each must last until they have landed.
     #[inline(always)]
+    pub(super) unsafe fn start(self, barrier: u32, blocks: Option<u16>) {
+        unrolled(
+            self.panels as usize,
+            #[inline(always)]
+            |panel| {
+                let to = gpu::shared_address(self.tile)
+                    .wrapping_add((panel as u32).wrapping_mul(self.panel_bytes));
+                // SAFETY: the caller's promise, and each panel is its map's box.
+                with_corner!(
+                    self.place,
+                    (panel as u32).wrapping_mul(self.panel_cols),
+                    |corner, AXES| unsafe {
+                        match blocks {
+                            None => ptx!(
+                                "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes \
+                                 [{}], [{}, {}], [{}]; // within the block",
+                                const AXES, in to, in self.place.map, in corner, in barrier, options(sm_90),
+                            ),
+                            Some(blocks) => ptx!(
+                                "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster \
+                                 [{}], [{}, {}], [{}], {};",
+                                const AXES, in to, in self.place.map, in corner, in barrier, in blocks, options(sm_90),
+                            ),
+                        }
+                    }
+                );
+            },
+        );
+    }
+
+    /// Has the simulator do it once the engine's group is waited for.
     #[track_caller]
-    pub fn wait(&self, phase: usize) {
-        self.barrier.wait(phase);
-        if !on_gpu() {
-            sim::complete(self.engine(), 0);
+    pub(super) fn defer(self, engine: Engine) {
+        let Self { place, tile, .. } = self;
+        if let Some((slots, fill)) = self.simulate {
+            sim::defer(engine, slots, move || fill(place, tile));
         }
+    }
+
+    /// For the simulator: a number that is the same for the same loads in any block.
+    pub(super) fn fingerprint(loads: &[Self]) -> u64 {
+        let parts =
+            loads.iter().map(|it| (it.place.map, it.place.corner, sim::shared_place(it.tile)));
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(Vec::from_iter(parts))
     }
 }

@@ -1,56 +1,39 @@
 //! Tensor cores, and the asynchronous copies that feed them.
 
+mod accumulator;
 mod barrier;
 pub mod copy;
 mod engine;
+mod factor;
+mod fragments;
+mod left;
+mod loads;
+mod multicast;
+mod narrow;
+mod packed;
 mod quorum;
+mod roles;
+mod rows;
+mod strip;
 mod tile;
-mod warp;
 mod warpgroup;
 
-pub use barrier::Barrier;
-pub use engine::{Load, LoadBarrier, TilesIn, TilesOut, wait_for_stores};
+pub use accumulator::{Accumulator, MatrixA, MatrixB};
+pub use barrier::{Barrier, Phased};
+pub use engine::{Load, TilesIn, TilesOut, wait_for_stores};
+pub use factor::{Factor, Half, Sum};
+pub use left::Left;
+pub use loads::LoadBarrier;
+pub use multicast::MulticastBarrier;
+pub use narrow::{E4m3, E5m2, Tf32};
+pub use packed::{Packed, dot4};
+pub use roles::split_roles;
+pub use rows::PerRow;
+pub use strip::Strip;
 pub use tile::Tile;
-pub use warp::{Accumulator, MatrixA, MatrixB};
-pub use warpgroup::{Product, Strip};
+pub use warpgroup::Product;
 
-use crate::{Element, gpu::on_gpu, ptx::ptx};
-use bytemuck::Pod;
-
-mod sealed {
-    pub trait Half {
-        /// In PTX.
-        const NAME: &str;
-
-        fn widen(self) -> f32;
-    }
-}
-
-/// A float of 16 bits that tensor cores multiply: `half::f16` or `half::bf16`.
-#[diagnostic::on_unimplemented(
-    message = "tensor cores cannot multiply `{Self}`",
-    note = "use `half::f16` or `half::bf16`, with ironwarp's `half` feature"
-)]
-pub trait Half: sealed::Half + Element + Pod {}
-
-macro_rules! halves {
-    ($($name:ident),*) => {$(
-        #[cfg(feature = "half")]
-        impl Half for half::$name {}
-
-        #[cfg(feature = "half")]
-        impl sealed::Half for half::$name {
-            const NAME: &str = stringify!($name);
-
-            #[inline(always)]
-            fn widen(self) -> f32 {
-                self.to_f32()
-            }
-        }
-    )*};
-}
-
-halves!(f16, bf16);
+use crate::{gpu::on_gpu, hint, ptx::ptx};
 
 /// Lets the copy engine and `wgmma`, which go round the usual path to shared memory, see what this
 /// thread has seen there.
@@ -59,5 +42,14 @@ fn fence_proxy() {
     if on_gpu() {
         // SAFETY: it only orders.
         unsafe { ptx!("fence.proxy.async.shared::cta;", options(sm_90)) }
+    }
+}
+
+/// A loop whose count is a constant. Unrolling it keeps what it indexes in registers.
+#[inline(always)]
+fn unrolled(count: usize, mut body: impl FnMut(usize)) {
+    for turn in 0..count {
+        hint::unroll_fully();
+        body(turn);
     }
 }

@@ -3,9 +3,15 @@
 //! `wgmma` waits for all four warps, and would wait for ever for one that has ended, as by a panic. It is
 //! undefined in a warp that has lost a lane.
 
-use super::warp::is_whole_warp;
-use crate::{gpu, ptx::ptx, shared, warp};
+use super::fragments::{is_whole_warp, require_whole_warp};
+use crate::{
+    gpu::{self, on_gpu},
+    ptx::ptx,
+    shared, thread, warp,
+};
 use ironwarp_abi::MAX_BLOCK_THREADS;
+use ironwarp_sim as sim;
+use std::{alloc::Layout, any::TypeId, cell::Cell};
 
 pub(super) const WARPS: u32 = 4;
 
@@ -37,11 +43,19 @@ fn add(address: u32, amount: u32) -> u32 {
     before
 }
 
+/// Whether the block has all of the warps of this one's group.
+#[inline(always)]
+#[track_caller]
+pub(super) fn is_in_whole_group() -> bool {
+    ((thread::number_in_block() | const { WARPS * warp::SIZE - 1 }) as usize)
+        < thread::block_threads()
+}
+
 #[inline]
 extern "C" fn start() {
     if warp::lane() == 0 {
         // SAFETY: nothing else has them until the barrier.
-        unsafe { words(warp::index()).write([0; 2]) };
+        unsafe { words(warp::index()).write([0, if is_in_whole_group() { 0 } else { BROKEN }]) };
     }
     gpu::barrier();
 }
@@ -85,10 +99,37 @@ fn others_arrive() -> bool {
 #[inline(always)]
 #[track_caller]
 pub(super) fn meet() {
+    if !on_gpu() {
+        return simulate();
+    }
     gpu::at_start(start);
     gpu::at_end(end);
     if !(is_whole_warp() && others_arrive()) {
         drain();
         panic!("a product needs all 32 lanes of four warps, and some have ended");
     }
+}
+
+/// A warp that never comes shows as a deadlock here. As on a GPU, the meeting orders no memory.
+#[track_caller]
+fn simulate() {
+    struct Arrivals([Cell<u32>; BLOCK_WARPS / WARPS as usize]);
+    require_whole_warp();
+    assert!(
+        is_in_whole_group(),
+        "a product needs all 32 lanes of four warps, and the block has fewer"
+    );
+    if warp::lane() == 0 {
+        let (id, layout) = (TypeId::of::<Arrivals>(), Layout::new::<Arrivals>());
+        // SAFETY: the memory has that layout, is set up when it is made, and lasts as long as the block.
+        let Arrivals(groups) = unsafe {
+            sim::static_shared(id, layout, |it| it.write_bytes(0, layout.size())).cast().as_ref()
+        };
+        let arrivals = &groups[(warp::index() / WARPS) as usize];
+        let meeting = arrivals.replace(arrivals.get().wrapping_add(1)) / WARPS;
+        while arrivals.get() / WARPS == meeting {
+            sim::wait_for_change(arrivals);
+        }
+    }
+    warp::sync();
 }

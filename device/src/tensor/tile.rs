@@ -1,7 +1,7 @@
 //! Matrices in shared memory, laid out as tensor cores read them.
 
 use crate::{Element, Slot, gpu, shared::BlockLocal, strided::check_bounds};
-use ironwarp_abi::PANEL_BYTES;
+use ironwarp_abi::{PANEL_WIDTHS, panel_bytes};
 use ironwarp_sim::Elements;
 use std::ops::Index;
 
@@ -14,7 +14,7 @@ pub(super) const SWIZZLE_ROWS: usize = 8;
 /// A matrix of [`Slot`]s in shared memory, indexed as `tile[[row, col]]`.
 ///
 /// Declare it as `shared!(type Tile<f16, 64, 64>)`, or in arrays. `ROWS` is a multiple of 8 up to 256, an
-/// element has 1, 2, 4 or 8 bytes, and a row has a multiple of 128. The layout is swizzled, so that
+/// element has 1, 2, 4 or 8 bytes, and a row has a multiple of 32. The layout is swizzled, so that
 /// neither rows nor columns of 16-byte chunks meet in a bank.
 #[repr(C, align(1024))]
 pub struct Tile<T, const ROWS: usize, const COLS: usize>([[Slot<T>; COLS]; ROWS]);
@@ -29,30 +29,42 @@ impl<T: Element, const ROWS: usize, const COLS: usize> Tile<T, ROWS, COLS> {
         assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8), "a tile's element has 1, 2, 4 or 8 bytes");
         let has_rows = ROWS != 0 && ROWS <= 256 && ROWS.is_multiple_of(SWIZZLE_ROWS);
         assert!(has_rows, "a tile's rows are a multiple of 8, up to 256");
-        let has_panels = COLS != 0 && size_of::<[T; COLS]>().is_multiple_of(PANEL_BYTES);
-        assert!(has_panels, "a tile's row has a multiple of 128 bytes");
+        let has_panels = COLS != 0 && size_of::<[T; COLS]>().is_multiple_of(PANEL_WIDTHS[0]);
+        assert!(has_panels, "a tile's row has a multiple of 32 bytes");
         true
     };
 
-    /// The columns in a panel. Each panel has all of the rows, and follows the last.
-    pub(super) const PANEL_COLS: usize = PANEL_BYTES / size_of::<T>();
+    /// The bytes in a row of a panel. Each panel has all of the rows, and follows the last.
+    pub(super) const PANEL_BYTES: usize = panel_bytes(size_of::<[T; COLS]>());
+    pub(super) const PANEL_COLS: usize = Self::PANEL_BYTES / size_of::<T>();
+    pub(super) const PANELS: usize = COLS / Self::PANEL_COLS;
 
     /// Where an element would be, in bytes, were the tile not swizzled.
     #[inline(always)]
     pub(super) fn plain_offset([row, col]: [usize; 2]) -> usize {
         let line = (col / Self::PANEL_COLS).wrapping_mul(ROWS).wrapping_add(row);
-        line.wrapping_mul(PANEL_BYTES) | (col % Self::PANEL_COLS).wrapping_mul(size_of::<T>())
+        line.wrapping_mul(Self::PANEL_BYTES) | (col % Self::PANEL_COLS).wrapping_mul(size_of::<T>())
     }
 
     #[inline(always)]
     pub(super) fn slot([row, col]: [usize; 2], tile: *const Self) -> *const Slot<T> {
-        let swizzle = (row % SWIZZLE_ROWS).wrapping_mul(CHUNK_BYTES);
+        // It is the number of the row's line of 128 bytes, among as many as a row has chunks.
+        let swizzle =
+            (row % SWIZZLE_ROWS / const { 128 / Self::PANEL_BYTES }).wrapping_mul(CHUNK_BYTES);
         tile.wrapping_byte_add(Self::plain_offset([row, col]) ^ swizzle).cast()
     }
 
     /// For the simulator.
     pub(super) fn elements(&self) -> Elements {
         Elements::of(self.0.as_flattened())
+    }
+
+    /// The same for some rows, in each panel.
+    pub(super) fn rows(&self, first: usize, count: usize) -> impl Iterator<Item = Elements> {
+        let panels = self.0.as_flattened().chunks(ROWS * Self::PANEL_COLS);
+        panels.map(move |panel| {
+            Elements::of(&panel[first * Self::PANEL_COLS..][..count * Self::PANEL_COLS])
+        })
     }
 
     /// For the instructions that swizzle by themselves.

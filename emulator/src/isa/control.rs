@@ -71,6 +71,7 @@ pub(super) fn stop(it: &mut Decoder) -> Result<Operation> {
         "ret" => Ok(Operation::Return),
         "exit" => Ok(Operation::Exit),
         "nanosleep" => it.ty("u32").and_then(|ty| it.source(ty)).map(|_| Operation::Sleep),
+        "pmevent" => it.source(Type::B32).map(|_| Operation::effect(|_, _| Ok(()))),
         _ => Ok(Operation::effect(|_, _| Err(failure!(Trap, "it trapped")))),
     }
 }

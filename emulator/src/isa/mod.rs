@@ -78,7 +78,7 @@ fn decode(it: &mut Decoder<'_, '_, '_>) -> Result<Operation> {
 
         "bra" | "brx" => control::branch(it),
         "call" => control::call(it),
-        "ret" | "exit" | "trap" | "brkpt" | "nanosleep" => control::stop(it),
+        "ret" | "exit" | "trap" | "brkpt" | "nanosleep" | "pmevent" => control::stop(it),
 
         "activemask" => warps::active_mask(it),
         "shfl" => warps::shuffle(it),

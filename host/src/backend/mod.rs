@@ -58,15 +58,18 @@ impl Address {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ExportKey(pub(crate) [u8; 64]);
 
-/// A matrix that the copy engine moves `rows` rows of one panel at a time.
+/// An array that the copy engine moves one panel at a time.
 #[derive(Clone, Copy)]
-pub(crate) struct Panels {
+pub(crate) struct Panels<'a> {
     pub(crate) start: Address,
     pub(crate) element_bytes: usize,
-    pub(crate) shape: [usize; 2],
-    /// The elements from one row to the next.
-    pub(crate) pitch: usize,
+    /// From the last axis to the first.
+    pub(crate) extents: &'a [usize],
+    /// In the same order, and in elements.
+    pub(crate) strides: &'a [usize],
+    /// Those of a panel.
     pub(crate) rows: usize,
+    pub(crate) row_bytes: usize,
 }
 
 pub(crate) trait Backend: Any + Send + Sync {
@@ -108,7 +111,7 @@ pub(crate) trait Backend: Any + Send + Sync {
     unsafe fn adopt_queue(&'static self, raw: *mut c_void, owner: Owner) -> Result<Arc<dyn Queue>>;
 
     /// What its copy engine needs to know, if it has one.
-    fn map_panels(&self, _: Panels) -> Result<[u64; 16]> {
+    fn map_panels(&self, _: Panels<'_>) -> Result<[u64; 16]> {
         Ok([0; 16])
     }
 

@@ -16,6 +16,8 @@ pub enum Limit {
     Threads,
     /// The bytes of dynamic shared memory.
     SharedBytes,
+    /// The bytes of shared memory whose size the kernel fixes.
+    FixedSharedBytes,
     /// The blocks of a kernel that synchronises its grid, which must all run at once.
     ResidentBlocks,
     /// The bytes of local variables in each thread.
@@ -30,6 +32,7 @@ impl fmt::Display for Limit {
             Self::BlockThreads => f.write_str("the number of threads in a block"),
             Self::Threads => f.write_str("the number of threads"),
             Self::SharedBytes => f.write_str("the dynamic shared memory in bytes"),
+            Self::FixedSharedBytes => f.write_str("the shared memory of fixed size in bytes"),
             Self::LocalBytes => f.write_str("the size of each thread's local variables in bytes"),
             Self::ResidentBlocks => {
                 f.write_str("the number of blocks, which must all run at once,")

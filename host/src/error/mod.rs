@@ -5,12 +5,14 @@ mod bounds;
 mod code;
 mod ipc;
 mod tensor;
+mod tuning;
 
 pub use array::ArrayError;
 pub use bounds::{CopyBound, Limit};
 pub use code::CodeError;
 pub use ipc::IpcError;
 pub use tensor::TensorError;
+pub use tuning::TuningError;
 
 use crate::{
     fault::KernelFault,
@@ -233,6 +235,10 @@ pub enum Error {
     #[error("{0}")]
     Tensor(Box<TensorError>),
 
+    /// A tuner could not choose.
+    #[error("{0}")]
+    Tuning(Box<TuningError>),
+
     /// A call into another library failed.
     #[error("{library} failed: {description}")]
     #[non_exhaustive]
@@ -334,12 +340,12 @@ pub enum Error {
         cluster: u32,
     },
 
-    /// The copy engine cannot move tiles of a matrix.
-    #[error("cannot map a matrix of shape {shape:?} for tiles: {reason}")]
+    /// The copy engine cannot move tiles of an array.
+    #[error("cannot map an array of shape {shape:?} for tiles: {reason}")]
     #[non_exhaustive]
     Unmappable {
-        /// Its rows and columns.
-        shape: [usize; 2],
+        /// Its extents.
+        shape: Vec<usize>,
         /// What is wrong.
         reason: &'static str,
     },

@@ -14,7 +14,7 @@ use crate::{
     images,
     locks::lock,
 };
-use ironwarp_abi::{Image, Options, Origin, Param, Record, ShapeSeen, Variant, WARP_SIZE};
+use ironwarp_abi::{Image, Origin, Param, Record, ShapeSeen, Variant};
 use std::{
     any::TypeId,
     cell::Cell,
@@ -190,7 +190,8 @@ impl Gpu {
     ) -> Result<Assembly<'a>> {
         let forms = variant.into_iter().flat_map(Variant::forms);
         let ours = forms.map(|ptx| Input::ptx(record.name, ptx)).collect();
-        let (what, cap) = (format!("kernel `{}`", record.name), self.register_cap(record.options));
+        // A linker compiles each function alone, so one that is not inlined must be told the cap.
+        let (what, cap) = (format!("kernel `{}`", record.name), record.options.register_cap());
         Assembly::new(what, ours, foreign, cap, assembler)
     }
 
@@ -199,15 +200,6 @@ impl Gpu {
         libraries.dedup_by(|a, b| ptr::eq(*a, *b));
         let foreign = libraries.iter().map(|library| self.scope(library.code));
         Ok(foreign.collect::<Result<Vec<_>>>()?.concat())
-    }
-
-    /// A linker compiles each function alone, so one that is not inlined must be told the kernel's cap.
-    fn register_cap(self, Options { max_threads, max_registers, .. }: Options) -> Option<u32> {
-        // Each quarter of a multiprocessor holds whole warps, and gives out registers in eights.
-        let by_threads =
-            self.limits().block_registers.checked_div(max_threads.next_multiple_of(4 * WARP_SIZE));
-        let caps = [by_threads.map(|registers| registers & !7), Some(max_registers)];
-        caps.into_iter().flatten().filter(|cap| (1..255).contains(cap)).min()
     }
 }
 

@@ -123,23 +123,27 @@ references! {
 
 /// What a `TilesOut` takes.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a writable matrix of `{T}` in tiles of {ROWS} rows",
+    message = "`{Self}` is not a writable array of `{T}` with {RANK} axes, in tiles of {ROWS} rows",
     note = "pass `&mut buffer.shaped_mut([rows, cols])?.tiles()?`"
 )]
-pub trait TiledMut<T, const ROWS: usize> {
-    fn tiles(&self) -> &Tiles<'_, T, ROWS>;
+pub trait TiledMut<T, const ROWS: usize, const RANK: usize> {
+    fn tiles(&self) -> &Tiles<'_, T, ROWS, RANK>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Element, const ROWS: usize> TiledMut<T, ROWS> for TilesMut<'_, T, ROWS> {
-    fn tiles(&self) -> &Tiles<'_, T, ROWS> {
+impl<T: Element, const ROWS: usize, const RANK: usize> TiledMut<T, ROWS, RANK>
+    for TilesMut<'_, T, ROWS, RANK>
+{
+    fn tiles(&self) -> &Tiles<'_, T, ROWS, RANK> {
         &self.tiles
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: TiledMut<T, ROWS>, T, const ROWS: usize> TiledMut<T, ROWS> for &mut A {
-    fn tiles(&self) -> &Tiles<'_, T, ROWS> {
+impl<A: TiledMut<T, ROWS, RANK>, T, const ROWS: usize, const RANK: usize> TiledMut<T, ROWS, RANK>
+    for &mut A
+{
+    fn tiles(&self) -> &Tiles<'_, T, ROWS, RANK> {
         (**self).tiles()
     }
 }

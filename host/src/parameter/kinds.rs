@@ -48,11 +48,12 @@ fn shaped<const RANK: usize>(array: &(impl Array<RANK> + ?Sized), mode: Mode) ->
 }
 
 #[inline(always)]
-fn tiled<'a, T: Element, const ROWS: usize>(
-    tiles: &'a Tiles<'_, T, ROWS>,
+fn tiled<'a, T: Element, const ROWS: usize, const RANK: usize>(
+    tiles: &'a Tiles<'_, T, ROWS, RANK>,
+    cols: usize,
     mode: Mode,
 ) -> Argument<'a> {
-    Argument::described(tiles.elements.region(), mode, &tiles.map)
+    Argument::described(tiles.elements.region(), mode, tiles.map(cols))
 }
 
 /// Each is `[generics] kind: access, element, data { further constants } refusal`, then how the host's argument is erased, and
@@ -121,13 +122,13 @@ kinds! {
         |array: &'a mut dyn ShapedBufferMut<S::Stored, RANK>| shaped(*array, Mode::Write);
         |start, shape| -> InN<'a, S, RANK> { InN::from_raw_parts(start.cast(), *shape) }
 
-    [T: Element, const ROWS: usize] TilesIn<'_, T, ROWS>: Access::Mapped, T, TensorMap {}
-        |tiles: &'a Tiles<'a, T, ROWS>| tiled(tiles, Mode::Read);
-        |start, map| -> TilesIn<'a, T, ROWS> { TilesIn::from_raw_parts(start.cast(), map) }
+    [T: Element, const ROWS: usize, const COLS: usize, const RANK: usize] TilesIn<'_, T, ROWS, COLS, RANK>: Access::Mapped, T, TensorMap {}
+        |tiles: &'a Tiles<'a, T, ROWS, RANK>| tiled(tiles, COLS, Mode::Read);
+        |start, map| -> TilesIn<'a, T, ROWS, COLS, RANK> { TilesIn::from_raw_parts(start.cast(), map) }
 
-    [T: Element, const ROWS: usize] TilesOut<'_, T, ROWS>: Access::Mapped, T, TensorMap {}
-        |matrix: &'a mut dyn TiledMut<T, ROWS>| tiled(matrix.tiles(), Mode::Write);
-        |start, map| -> TilesOut<'a, T, ROWS> { TilesOut::from_raw_parts(start.cast(), map) }
+    [T: Element, const ROWS: usize, const COLS: usize, const RANK: usize] TilesOut<'_, T, ROWS, COLS, RANK>: Access::Mapped, T, TensorMap {}
+        |matrix: &'a mut dyn TiledMut<T, ROWS, RANK>| tiled(matrix.tiles(), COLS, Mode::Write);
+        |start, map| -> TilesOut<'a, T, ROWS, COLS, RANK> { TilesOut::from_raw_parts(start.cast(), map) }
 
     // A raw pointer need not be aligned, and may lead to anything.
     [T: 'static] Raw<T>: Access::Shared, (), () {}

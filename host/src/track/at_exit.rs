@@ -1,6 +1,6 @@
 //! Prints the failures that nothing has been told of, as their thread or the process ends.
 
-use super::Track;
+use super::{Track, profile};
 use crate::{locks::lock, note::note, sweep::SweepTimer};
 use std::{
     ffi::c_int,
@@ -30,6 +30,7 @@ pub(super) fn watch(track: &Arc<Track>) {
 }
 
 extern "C" fn abandon_idle_tracks() {
+    profile::print();
     let live = Vec::from_iter(lock(&LIVE).0.iter().filter_map(Weak::upgrade));
     // Long enough for a short kernel's fault to be printed, and no reason to hang.
     let deadline = Instant::now() + Duration::from_millis(200);

@@ -4,6 +4,7 @@
 
 mod at_exit;
 mod failure;
+mod profile;
 mod step;
 
 pub(crate) use failure::{Failure, Poison};
@@ -136,7 +137,7 @@ impl Track {
             Some(launcher) => launcher,
             None => {
                 hint::cold_path();
-                slot.insert(Arc::clone(&self.queue).launcher()?)
+                slot.insert(profile::launcher(&self.queue)?)
             }
         };
         body(&mut **launcher)

@@ -20,9 +20,13 @@ const MAX_STACK_BYTES: u32 = 480 << 10;
 /// The most that every GPU with clusters allows.
 const MAX_CLUSTER: u32 = 8;
 
+/// The most that any multiprocessor holds.
+const MAX_RESIDENT_BLOCKS: u32 = 32;
+
 #[derive(Default)]
 pub(super) struct Options {
     max_threads: Option<Expr>,
+    min_blocks: Option<Expr>,
     max_registers: Option<Expr>,
     stack_bytes: Option<Expr>,
     fma: Option<Expr>,
@@ -44,6 +48,7 @@ impl Options {
             };
             let option = match meta.path.to_token_stream().to_string().as_str() {
                 "max_threads" => &mut options.max_threads,
+                "min_blocks" => &mut options.min_blocks,
                 "max_registers" => &mut options.max_registers,
                 "stack_bytes" => &mut options.stack_bytes,
                 "fma" => &mut options.fma,
@@ -60,7 +65,7 @@ impl Options {
                 "warnings" => &mut options.warnings,
                 _ => {
                     return Err(meta.error(
-                        "expected `max_threads`, `max_registers`, `stack_bytes`, `fma`, `fast_math`, \
+                        "expected `max_threads`, `min_blocks`, `max_registers`, `stack_bytes`, `fma`, `fast_math`, \
                          `targets`, `cluster`, `specialise`, `cache`, `check` or `warnings`",
                     ));
                 }
@@ -68,7 +73,12 @@ impl Options {
             once(option.replace(meta.value()?.parse()?).is_none())
         });
         parser.parse2(tokens)?;
-        Ok(options)
+        match (&options.min_blocks, &options.max_threads) {
+            (Some(blocks), None) => {
+                Err(syn::Error::new_spanned(blocks, "`min_blocks` needs `max_threads`"))
+            }
+            _ => Ok(options),
+        }
     }
 
     /// The record's fields that do not affect the kernel's code.
@@ -109,6 +119,7 @@ impl ToTokens for Options {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let max_threads =
             limit("max_threads", self.max_threads.as_ref(), 1, ironwarp_abi::MAX_BLOCK_THREADS);
+        let min_blocks = limit("min_blocks", self.min_blocks.as_ref(), 1, MAX_RESIDENT_BLOCKS);
         let max_registers = limit("max_registers", self.max_registers.as_ref(), 16, 255);
         let default_stack = syn::parse_quote!(#DEFAULT_STACK_BYTES);
         let stack_bytes = self.stack_bytes.as_ref().or(Some(&default_stack));
@@ -121,6 +132,7 @@ impl ToTokens for Options {
         tokens.extend(quote! {
             ::ironwarp::__private::abi::Options {
                 max_threads: #max_threads,
+                min_blocks: #min_blocks,
                 max_registers: #max_registers,
                 stack_bytes: #stack_bytes,
                 cluster: #cluster,

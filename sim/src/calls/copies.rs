@@ -12,7 +12,11 @@ use crate::{
 pub fn defer(engine: Engine, shared: Elements, work: impl FnOnce() + 'static) {
     as_simulator(|actor| {
         if let Some(checker) = &actor.block.checker {
-            let access = if engine == Engine::Stores { Access::CopyFrom } else { Access::CopyTo };
+            let access = if matches!(engine, Engine::Stores | Engine::Products) {
+                Access::CopyFrom
+            } else {
+                Access::CopyTo
+            };
             shared.each().for_each(|span| checker.borrow_mut().access(actor, span, access));
         }
         let copy = Transfer { shared, work: Box::new(work) };
@@ -20,12 +24,20 @@ pub fn defer(engine: Engine, shared: Elements, work: impl FnOnce() + 'static) {
     });
 }
 
-/// Closes the engine's open group.
+/// Closes the engine's open group, and tells how many it has had.
 #[track_caller]
-pub fn commit(engine: Engine) {
+pub fn commit(engine: Engine) -> usize {
     as_simulator(|Actor { block, thread, .. }| {
         block.deferred.borrow_mut().groups(engine, thread).commit()
-    });
+    })
+}
+
+/// How many of the engine's groups have run.
+#[track_caller]
+pub fn completed(engine: Engine) -> usize {
+    as_simulator(|Actor { block, thread, .. }| {
+        block.deferred.borrow_mut().groups(engine, thread).completed
+    })
 }
 
 /// Runs the engine's closed groups, other than the latest `pending`.

@@ -1,7 +1,12 @@
 //! Shared memory.
 
 use crate::{current::as_simulator, shared::Site};
-use std::{alloc::Layout, any::TypeId, ptr::NonNull};
+use std::{
+    alloc::Layout,
+    any::TypeId,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    ptr::NonNull,
+};
 
 /// This block's memory for one `shared!` site. It calls `start` on that if it is new.
 #[track_caller]
@@ -36,5 +41,18 @@ pub fn in_block(address: *const u8, rank: u32) -> *const u8 {
         // Only slots are mapped, which need no setting up.
         let theirs = actor.block.cluster.memories[rank as usize].borrow_mut().site(site, |_| {});
         theirs.as_ptr().wrapping_add(address.addr() - start)
+    })
+}
+
+/// A number for a place in this block's shared memory, which is the same in every block.
+#[track_caller]
+pub fn shared_place(address: *const u8) -> u64 {
+    as_simulator(|actor| {
+        let place = actor
+            .block
+            .shared()
+            .region_at(address.addr())
+            .map(|it| (it.site.id, address.addr() - it.start()));
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(place)
     })
 }

@@ -42,6 +42,33 @@ pub fn wait_for_change(word: &Cell<u32>) {
     wait(WaitKind::Change { word, from: word.get() });
 }
 
+/// Waits until every block of the cluster has made as many requests at a [place](crate::shared_place) as this one, and
+/// tells whether the latest were alike. It orders nothing.
+#[track_caller]
+pub fn agree_in_cluster(place: u64, request: u64) -> bool {
+    let number = current::as_simulator(|actor| {
+        let (blocks, mut all) =
+            (actor.block.cluster.memories.len(), actor.block.cluster.requests.borrow_mut());
+        let ours = &mut all.entry(place).or_insert_with(|| vec![Vec::new(); blocks])
+            [actor.block.number.get() as usize % blocks];
+        ours.push(request);
+        ours.len() - 1
+    });
+    loop {
+        let verdict = current::as_simulator(|actor| {
+            let all = actor.block.cluster.requests.borrow();
+            all[&place]
+                .iter()
+                .try_fold(true, |alike, theirs| Some(alike & (*theirs.get(number)? == request)))
+        });
+        if let Some(alike) = verdict {
+            return alike;
+        }
+        give_up_if_failed();
+        wait(WaitKind::Turn);
+    }
+}
+
 /// Ends this thread if another of the launch has failed.
 #[track_caller]
 pub fn give_up_if_failed() {

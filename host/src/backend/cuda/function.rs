@@ -10,11 +10,11 @@ use super::{
 };
 use crate::{
     backend::{Call, Entry, Function},
-    error::Result,
+    error::{Error, Limit, Result},
     gpu::DeviceKind,
     locks::lock,
 };
-use ironwarp_abi::{FormName, Geometry, MAX_SNUG, Param, RawArgument, Record, Resources};
+use ironwarp_abi::{FormName, Geometry, MAX_SNUG, Param, Placed, RawArgument, Record, Resources};
 use std::{
     ffi::c_void,
     ptr,
@@ -33,6 +33,7 @@ pub(super) struct CudaEntry {
     layout: Option<Layout>,
     max_block_threads: u32,
     max_shared_bytes: u32,
+    placed: Placed,
     /// What a launch may ask for until the kernel opts in to more, which slows each launch.
     default_shared_bytes: u32,
     opted_in: OnceLock<()>,
@@ -47,6 +48,7 @@ pub(super) struct Hidden {
     pub(super) parameters: usize,
     /// Its module's [`RECLAIM_ENTRY`](ironwarp_abi::RECLAIM_ENTRY), if it allocates.
     pub(super) reclaim: Option<Handle<CUfunction>>,
+    pub(super) placed: Placed,
     /// Its forms for snug launches, best first.
     pub(super) snug: Vec<SnugEntry>,
 }
@@ -78,8 +80,14 @@ impl CudaEntry {
     ) -> Result<Self> {
         let get = |attribute| Self::attribute(device, handle, attribute);
         let max_block_threads = get(FunctionAttribute::MAX_THREADS_PER_BLOCK)?;
-        let max_shared_bytes =
-            device.properties.limits.shared_bytes - get(FunctionAttribute::SHARED_SIZE_BYTES)?;
+        let placed = hidden.as_ref().map_or(Placed(0), |hidden| hidden.placed);
+        let (fixed, limit) = (
+            get(FunctionAttribute::SHARED_SIZE_BYTES)? + placed.0,
+            device.properties.limits.shared_bytes,
+        );
+        let (what, requested) = (Limit::FixedSharedBytes, fixed.into());
+        let excess = Error::Limit { kernel: name, what, requested, min: 0, max: limit.into() };
+        let max_shared_bytes = limit.checked_sub(fixed).ok_or(excess)?;
         let count = hidden.as_ref().map(|hidden| hidden.parameters);
         Ok(Self {
             device,
@@ -89,6 +97,7 @@ impl CudaEntry {
             layout: device.context.run(|| Ok(Layout::of(handle.0, count)))?,
             max_block_threads,
             max_shared_bytes,
+            placed,
             default_shared_bytes: get(FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
             opted_in: OnceLock::new(),
             best_block: Mutex::default(),
@@ -142,17 +151,21 @@ impl CudaEntry {
         self.snug().iter().find(fits).map_or(self, |it| &it.entry)
     }
 
+    /// Lets it have this much dynamic shared memory of its own, and gives what to ask the driver for.
     #[inline(always)]
-    fn allow_shared_bytes(&self, bytes: u32) -> Result<()> {
+    fn allow_shared_bytes(&self, own: u32) -> Result<u32> {
+        let bytes = own + self.placed.0;
         let is_allowed = bytes <= self.default_shared_bytes || self.opted_in.get().is_some();
-        if is_allowed { Ok(()) } else { self.opt_in(bytes) }
+        if is_allowed { Ok(bytes) } else { self.opt_in(bytes).map(|()| bytes) }
     }
 
     #[cold]
     fn opt_in(&self, bytes: u32) -> Result<()> {
         let operation = format_args!("give `{}` {bytes} bytes of shared memory", self.name);
-        let (dynamic, most) =
-            (FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES, self.max_shared_bytes as i32);
+        let (dynamic, most) = (
+            FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            (self.max_shared_bytes + self.placed.0) as i32,
+        );
         // SAFETY: a context is current.
         let set = || unsafe { sys::cuFuncSetAttribute(self.handle.0, dynamic, most) };
         self.device.context.run(|| check(operation, set()))?;
@@ -171,7 +184,7 @@ impl CudaEntry {
     ) -> Result<()> {
         let Call { geometry: Geometry { grid, block, shared_bytes: bytes }, function, .. } =
             *parameters.call;
-        self.allow_shared_bytes(bytes)?;
+        let bytes = self.allow_shared_bytes(bytes)?;
         let (f, [x, y, z], [i, j, k], none) =
             (self.handle.0, grid.into(), block.into(), ptr::null_mut());
         // SAFETY: the caller's promise. The driver copies the parameters.
@@ -230,10 +243,9 @@ impl Entry for CudaEntry {
         }
         // A launch that leaves the block size to us is mostly snug.
         let form = self.named(FormName::Snug);
-        form.allow_shared_bytes(shared_bytes)?;
+        let bytes = form.allow_shared_bytes(shared_bytes)?;
         let operation = format_args!("choose a block size for `{}`", self.name);
-        let (handle, bytes, most) =
-            (form.handle.0, shared_bytes as usize, self.max_block_threads as i32);
+        let (handle, bytes, most) = (form.handle.0, bytes as usize, self.max_block_threads as i32);
         // SAFETY: a context is current, and the call writes both outputs.
         let threads = self.device.context.run(|| unsafe {
             output(operation, |it| {
@@ -254,9 +266,9 @@ impl Entry for CudaEntry {
         shared_bytes: u32,
         _: Option<u32>,
     ) -> Result<u32> {
-        self.allow_shared_bytes(shared_bytes)?;
+        let bytes = self.allow_shared_bytes(shared_bytes)?;
         let operation = format_args!("find the occupancy of `{}`", self.name);
-        let (handle, threads, bytes) = (self.handle.0, block_threads as i32, shared_bytes as usize);
+        let (handle, threads, bytes) = (self.handle.0, block_threads as i32, bytes as usize);
         // SAFETY: a context is current, and the call writes the count.
         let each = self.device.context.run(|| unsafe {
             output(operation, |it| {

@@ -202,7 +202,7 @@ impl Backend for Cuda {
         Ok(Arc::new(unsafe { CudaQueue::adopt(self, raw.cast(), owner) }?))
     }
 
-    fn map_panels(&self, panels: Panels) -> Result<[u64; 16]> {
+    fn map_panels(&self, panels: Panels<'_>) -> Result<[u64; 16]> {
         tensor_map::encode(self, panels)
     }
 

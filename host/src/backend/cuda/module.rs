@@ -14,7 +14,9 @@ use crate::{
     error::{Error, Result},
     locks::lock,
 };
-use ironwarp_abi::{HEAP_VARIABLE, LaunchContext, Param, RECLAIM_ENTRY, Resources, SnugForm};
+use ironwarp_abi::{
+    HEAP_VARIABLE, LaunchContext, Param, Placed, RECLAIM_ENTRY, Resources, SnugForm,
+};
 use std::{
     ffi::{CStr, CString},
     mem, ptr,
@@ -62,16 +64,17 @@ impl CudaModule {
         let reclaim = heap.map(|heap| self.point_at(heap).and_then(|()| self.find(RECLAIM_ENTRY)));
         let reclaim = reclaim.transpose()?;
         let parameters = params.iter().flat_map(Param::parts).count() + LaunchContext::WORDS;
-        let form = |entry, snug| {
-            let hidden = Hidden { record, parameters, reclaim, snug };
+        let form = |entry, ptx, snug| {
+            let hidden = Hidden { record, parameters, reclaim, placed: Placed::of(ptx), snug };
             CudaEntry::new(self.device, entry, record.name, Some(hidden))
         };
         let snug = variant.iter().flat_map(|it| it.snug).map(|&SnugForm { name, ptx }| {
             let symbol = CString::new(name.symbol(image.symbol).to_string()).unwrap_or_default();
             let premises = Premises::of(ptx, params);
-            Ok(SnugEntry { name, premises, entry: form(self.find(&symbol)?, Vec::new())? })
+            Ok(SnugEntry { name, premises, entry: form(self.find(&symbol)?, ptx, Vec::new())? })
         });
-        let function = form(entry, snug.collect::<Result<_>>()?)?.into_function(image.resources);
+        let function = form(entry, variant.map_or("", |it| it.ptx), snug.collect::<Result<_>>()?)?
+            .into_function(image.resources);
         mem::forget(self);
         Ok(Function { cluster: record.options.cluster.max(1), ..function })
     }

@@ -1,8 +1,8 @@
-//! Describes a matrix to the copy engine.
+//! Describes an array to the copy engine.
 
 use super::{Cuda, driver, sys::CUresult};
 use crate::{backend::Panels, error::Result};
-use ironwarp_abi::{PANEL_BYTES, Target};
+use ironwarp_abi::{MAX_MAP_RANK, Target};
 
 /// A `CUtensorMap`.
 #[repr(C, align(128))]
@@ -24,11 +24,10 @@ type Encode = unsafe extern "C" fn(
     fill: u32,
 ) -> CUresult;
 
-const SWIZZLE_128_BYTES: u32 = 3;
 const PROMOTE_128_BYTES: u32 = 2;
 
-pub(super) fn encode(device: &Cuda, panels: Panels) -> Result<[u64; 16]> {
-    let Panels { start, element_bytes, shape: [rows, cols], pitch, rows: tile_rows } = panels;
+pub(super) fn encode(device: &Cuda, panels: Panels<'_>) -> Result<[u64; 16]> {
+    let Panels { start, element_bytes, extents, strides, rows, row_bytes } = panels;
     let mut map = Encoded([0; 16]);
     // SAFETY: that is its signature.
     let encode = unsafe { driver::optional::<Encode>(c"cuTensorMapEncodeTiled") };
@@ -39,16 +38,32 @@ pub(super) fn encode(device: &Cuda, panels: Panels) -> Result<[u64; 16]> {
     };
     // The driver's numbers for unsigned integers.
     let element = if element_bytes == 8 { 4 } else { element_bytes.ilog2() };
-    let (shape, pitch) = ([cols as u64, rows as u64], (pitch * element_bytes) as u64);
-    let tile = [(PANEL_BYTES / element_bytes) as u32, tile_rows as u32];
-    // SAFETY: a context is current, and the arrays have the lengths that a rank of 2 needs.
+    let (mut shape, mut pitches) = ([1; MAX_MAP_RANK], [0; MAX_MAP_RANK]);
+    for (axis, (&extent, stride)) in extents.iter().zip(strides).enumerate() {
+        (shape[axis], pitches[axis]) = (extent as u64, (stride * element_bytes) as u64);
+    }
+    let (tile, steps) =
+        ([(row_bytes / element_bytes) as u32, rows as u32, 1, 1, 1], [1; MAX_MAP_RANK]);
+    let (rank, swizzle) = (extents.len() as u32, (row_bytes / 16).ilog2());
+    // SAFETY: a context is current, and the arrays are long enough for any rank.
     device.context.run(|| unsafe {
-        let (shape, tile, steps) = (shape.as_ptr(), tile.as_ptr(), const { &[1, 1] }.as_ptr());
-        let (swizzle, promotion) = (SWIZZLE_128_BYTES, PROMOTE_128_BYTES);
+        let (shape, pitches, tile, steps) =
+            (shape.as_ptr(), pitches[1..].as_ptr(), tile.as_ptr(), steps.as_ptr());
         let result = encode(
-            &mut map, element, 2, start.0, shape, &pitch, tile, steps, 0, swizzle, promotion, 0,
+            &mut map,
+            element,
+            rank,
+            start.0,
+            shape,
+            pitches,
+            tile,
+            steps,
+            0,
+            swizzle,
+            PROMOTE_128_BYTES,
+            0,
         );
-        driver::check("map a matrix for tiles", result)
+        driver::check("map an array for tiles", result)
     })?;
     Ok(map.0)
 }

@@ -121,7 +121,7 @@ fn noun(access: Access) -> &'static str {
         Access::Write => "write",
         Access::AtomicLoad => "atomic load",
         Access::AtomicStore | Access::AtomicUpdate => "atomic write",
-        Access::CopyFrom => "asynchronous copy's read",
+        Access::CopyFrom => "asynchronous read",
         Access::CopyTo => "asynchronous copy's write",
     }
 }
