@@ -10,8 +10,8 @@ use crate::{
     lower,
     optimise::{
         alignment, barriers, batch, casts, checks, copies, deferral, early_loads, failures,
-        inclusive, latches, loads, narrow, nests, one_turn, orderings, pairs, prove, selects,
-        steps, tables, unroll, values,
+        inclusive, latches, loads, meetings, narrow, nests, one_turn, orderings, pairs, prove,
+        selects, steps, tables, unroll, values,
     },
     prepare::{assembly, entry, fast_math},
     simplify::{cpu_features, form, fusing, inlining, logging, messages, shape},
@@ -140,6 +140,8 @@ pub const PASSES: &[Pass] = &[
     // Only now is it known how many checks are left.
     pass(Optimise, "reporters", Whole(failures::choose_inlining)),
     pass(Optimise, "O3", Llvm("default<O3>")),
+    // A product's steps are in one block by now.
+    pass(Optimise, "meetings", EachFunction(meetings::remove_repeated)),
     // Only now is it known what is done with a parameter. It looks for copies that are still whole.
     pass(Optimise, "tables", Whole(tables::read_in_place)),
     // LLVM forms copies, and these become the loads that the later passes look for.

@@ -15,6 +15,7 @@ mod flow;
 pub(crate) mod inclusive;
 pub(crate) mod latches;
 pub(crate) mod loads;
+pub(crate) mod meetings;
 pub(crate) mod narrow;
 pub(crate) mod nests;
 pub(crate) mod one_turn;

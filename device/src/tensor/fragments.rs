@@ -20,8 +20,25 @@ use crate::{
 #[inline(always)]
 #[track_caller]
 pub(super) fn pair_at(down: usize, across: usize) -> [usize; 2] {
-    let lane = warp::lane() as usize;
+    pair_of(warp::lane(), down, across)
+}
+
+#[inline(always)]
+fn pair_of(lane: u32, down: usize, across: usize) -> [usize; 2] {
+    let lane = lane as usize;
     [down.wrapping_mul(8) | (lane / 4), across.wrapping_mul(8) | (lane % 4).wrapping_mul(2)]
+}
+
+/// This lane's first pair, worked out here. Otherwise each position that follows from it would hold a register all through a loop.
+#[inline(always)]
+#[track_caller]
+pub(super) fn fresh_pair() -> [usize; 2] {
+    let mut lane = warp::lane();
+    if on_gpu() {
+        // SAFETY: it does nothing.
+        unsafe { ptx!("// {}", inout lane) };
+    }
+    pair_of(lane % warp::SIZE, 0, 0)
 }
 
 #[inline(always)]
@@ -31,7 +48,7 @@ pub(super) fn shifted(at: [usize; 2], [rows, cols]: [usize; 2]) -> [usize; 2] {
 
 #[inline(always)]
 #[track_caller]
-pub(super) fn is_whole_warp() -> bool {
+fn is_whole_warp() -> bool {
     warp::ballot(true) == u32::MAX
 }
 

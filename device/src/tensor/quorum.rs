@@ -1,9 +1,9 @@
-//! A meeting of a warpgroup's warps before each product.
+//! A meeting of a warpgroup's threads before each product.
 //!
 //! `wgmma` waits for all four warps, and would wait for ever for one that has ended, as by a panic. It is
 //! undefined in a warp that has lost a lane.
 
-use super::fragments::{is_whole_warp, require_whole_warp};
+use super::fragments::require_whole_warp;
 use crate::{
     gpu::{self, on_gpu},
     ptx::ptx,
@@ -15,57 +15,43 @@ use std::{alloc::Layout, any::TypeId, cell::Cell};
 
 pub(super) const WARPS: u32 = 4;
 
-const BLOCK_WARPS: usize = (MAX_BLOCK_THREADS / warp::SIZE) as usize;
+const THREADS: u32 = WARPS * warp::SIZE;
+const GROUPS: usize = (MAX_BLOCK_THREADS / THREADS) as usize;
 
-/// In a group's word, once one of its warps has ended. The other bits count arrivals.
-const BROKEN: u32 = 1;
-const ARRIVAL: u32 = 2;
-
-/// For each warp, how many of its lanes have ended, and the word of the group that it starts.
+/// The address of this group's two words: how many threads have arrived at its meetings, and whether one has ended.
 #[inline(always)]
-fn words(warp: u32) -> *mut [u32; 2] {
+fn words() -> u32 {
     struct Site;
-    shared::site::<[[u32; 2]; BLOCK_WARPS], Site>().cast::<[u32; 2]>().wrapping_add(warp as usize)
-}
-
-#[inline(always)]
-fn group_word() -> u32 {
-    gpu::shared_address(words(warp::index() & !const { WARPS - 1 }).cast()).wrapping_add(4)
-}
-
-#[inline(always)]
-fn add(address: u32, amount: u32) -> u32 {
-    let before;
-    // SAFETY: it is one of the words.
-    unsafe {
-        ptx!("atom.relaxed.cta.shared.add.u32 {}, [{}], {};", out before, in address, in amount)
-    };
-    before
+    gpu::shared_address(
+        shared::site::<[u64; GROUPS], Site>()
+            .cast::<u64>()
+            .wrapping_add((warp::index() / WARPS) as usize)
+            .cast(),
+    )
 }
 
 /// Whether the block has all of the warps of this one's group.
 #[inline(always)]
 #[track_caller]
 pub(super) fn is_in_whole_group() -> bool {
-    ((thread::number_in_block() | const { WARPS * warp::SIZE - 1 }) as usize)
-        < thread::block_threads()
+    ((thread::number_in_block() | const { THREADS - 1 }) as usize) < thread::block_threads()
 }
 
 #[inline]
 extern "C" fn start() {
-    if warp::lane() == 0 {
+    if thread::number_in_block().is_multiple_of(THREADS) {
         // SAFETY: nothing else has them until the barrier.
-        unsafe { words(warp::index()).write([0, if is_in_whole_group() { 0 } else { BROKEN }]) };
+        unsafe {
+            ptx!("st.shared.v2.u32 [{}], {};", in words(), in [0, u32::from(!is_in_whole_group())])
+        };
     }
     gpu::barrier();
 }
 
 #[inline]
 extern "C" fn end() {
-    if add(gpu::shared_address(words(warp::index()).cast()), 1) == const { warp::SIZE - 1 } {
-        // SAFETY: it is one of the words.
-        unsafe { ptx!("red.relaxed.cta.shared.or.b32 [{}], {};", in group_word(), const BROKEN) };
-    }
+    // SAFETY: it is the second word.
+    unsafe { ptx!("st.relaxed.cta.shared.u32 [{} + 4], 1;", in words()) };
 }
 
 /// Lets the whole warp end. If a thread can end with a product in flight, the assembler has each product
@@ -76,26 +62,35 @@ pub(super) fn drain() {
     unsafe { ptx!("wgmma.wait_group.sync.aligned 0;", options(sm_90a)) }
 }
 
-/// Waits for the other three warps. Either all four pass, or none does: a warp that has ended never
-/// arrives, and one that has arrived cannot end until it has passed.
+/// Waits for the others. Either all pass, or none does: a thread that has ended never arrives, and one that has
+/// arrived cannot end until it has passed. It also lets `wgmma` see what this thread has seen of shared memory.
+///
+/// It is one statement, as the `meetings` pass removes one that comes straight after a product.
 #[inline(always)]
 fn others_arrive() -> bool {
-    let word = group_word();
-    let before = warp::shuffle(if warp::lane() == 0 { add(word, ARRIVAL) } else { 0 }, 0);
-    loop {
-        let now: u32;
-        // SAFETY: it is one of the words.
-        unsafe { ptx!("ld.relaxed.cta.shared.u32 {}, [{}];", out now, in word) };
-        if now ^ before >= const { WARPS * ARRIVAL } {
-            return true;
-        }
-        if now & BROKEN != 0 {
-            return false;
-        }
+    let is_over: u32;
+    // SAFETY: they are the group's words.
+    unsafe {
+        ptx!(
+            "{{ .reg .b32 before, ended; .reg .b64 both; .reg .pred is_waiting;",
+            "fence.proxy.async.shared::cta;",
+            "ld.relaxed.cta.shared.u32 before, [{1}];",
+            "red.relaxed.cta.shared.add.u32 [{1}], 1;",
+            "warpgroup_meeting:",
+            "ld.relaxed.cta.shared.b64 both, [{1}];",
+            "mov.b64 {{{0}, ended}}, both;",
+            "xor.b32 {0}, {0}, before;",
+            "and.b32 {0}, {0}, {2};",
+            "or.b32 ended, ended, {0};",
+            "setp.eq.u32 is_waiting, ended, 0;",
+            "@is_waiting bra warpgroup_meeting; }}",
+            out is_over, in words(), const THREADS, options(sm_90a),
+        );
     }
+    is_over != 0
 }
 
-/// Returns only if all 128 threads come. A warp that has lost a lane ends without arriving.
+/// Returns only if all 128 threads come.
 #[inline(always)]
 #[track_caller]
 pub(super) fn meet() {
@@ -104,7 +99,7 @@ pub(super) fn meet() {
     }
     gpu::at_start(start);
     gpu::at_end(end);
-    if !(is_whole_warp() && others_arrive()) {
+    if !others_arrive() {
         drain();
         panic!("a product needs all 32 lanes of four warps, and some have ended");
     }
@@ -113,7 +108,7 @@ pub(super) fn meet() {
 /// A warp that never comes shows as a deadlock here. As on a GPU, the meeting orders no memory.
 #[track_caller]
 fn simulate() {
-    struct Arrivals([Cell<u32>; BLOCK_WARPS / WARPS as usize]);
+    struct Arrivals([Cell<u32>; GROUPS]);
     require_whole_warp();
     assert!(
         is_in_whole_group(),

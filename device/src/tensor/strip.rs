@@ -3,7 +3,9 @@
 use super::{
     Accumulator, Factor, Half, Left, PerRow, Sum, Tile,
     factor::{step_of, steps_in},
-    fragments::{Order, load_parts, multiply, pair_at, require_whole_warp, shifted, store_sums},
+    fragments::{
+        Order, fresh_pair, load_parts, multiply, pair_at, require_whole_warp, shifted, store_sums,
+    },
     unrolled,
 };
 use crate::{
@@ -80,7 +82,7 @@ impl<const N: usize, S: Sum> Strip<N, S> {
     /// `f` of each position and its sum.
     #[inline(always)]
     pub fn map<U: Sum>(self, mut f: impl FnMut([usize; 2], S) -> U) -> Strip<N, U> {
-        let first = pair_at(0, 0);
+        let first = fresh_pair();
         Strip::build(
             #[inline(always)]
             |i| f(Self::position(first, i), self.0[i]),

@@ -3,7 +3,6 @@
 use super::{
     Factor, Half, Left, Phased, Strip, Sum, Tile,
     factor::{step_of, steps_in},
-    fence_proxy,
     fragments::{pair_at, require_whole_warp, rows_of},
     quorum::{self, WARPS},
     tile::SWIZZLE_ROWS,
@@ -205,7 +204,6 @@ impl<const N: usize, S: Sum> Product<N, S> {
         if !on_gpu() {
             return self.simulate(a.simulate(), b, in_b);
         }
-        fence_proxy();
         macro_rules! step {
             ($role:ident, $keeps:literal, $left:expr, $is_in_registers:literal, $k:expr) => {
                 ptx!(

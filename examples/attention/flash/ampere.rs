@@ -18,13 +18,18 @@ const THREADS: usize = QUERIES / 16 * 32;
 
 /// Starts to copy the first of `rows` into a tile, with zeros for any that it lacks. The whole block calls it.
 fn fetch<const ROWS: usize, const D: usize>(rows: &[[bf16; D]], tile: &Tile<bf16, ROWS, D>) {
-    for turn in 0..ROWS * D / 8 / THREADS {
+    let chunks = (0..ROWS * D / 8 / THREADS).map(|turn| {
         let chunk = turn * THREADS + thread::thread_idx().x as usize % THREADS;
         let (row, col) = (chunk / (D / 8), chunk % (D / 8));
-        match (rows.get(row), tile.chunk::<8>([row, 8 * col])) {
-            (Some(row), slots) => copy::start(&row.as_chunks().0[col], slots),
-            (None, slots) => slots.iter().for_each(|slot| slot.set(bf16::ZERO)),
-        }
+        (row, col, tile.chunk::<8>([row, 8 * col]))
+    });
+    if rows.len() >= ROWS {
+        chunks.for_each(|(row, col, slots)| copy::start(&rows[row].as_chunks().0[col], slots));
+    } else {
+        chunks.for_each(|(row, col, slots)| match rows.get(row) {
+            Some(row) => copy::start(&row.as_chunks().0[col], slots),
+            None => slots.iter().for_each(|slot| slot.set(bf16::ZERO)),
+        });
     }
     copy::commit();
 }

@@ -129,10 +129,10 @@ fn attend_tiles<const D: usize>(
 
             // The last step's values are multiplied while this step's scores become weights.
             for step in 1..steps_for(first) {
+                let value_tile = values.take(taken);
                 let scores = start_scores(taken + 1);
                 let mut product = Product::from(sums.scale_rows(factors));
-                product.wait_for(&values.full[taken % 2], taken / 2);
-                product.add_left(&weights, &values.tiles[taken % 2]);
+                product.add_left(&weights, value_tile);
                 pass_turn();
                 let scores = scores.finish_all_but::<1>();
                 keys.release(taken + 1);

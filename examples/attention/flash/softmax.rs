@@ -23,17 +23,13 @@ pub(crate) struct Softmax<const D: usize> {
     sight: Sight,
     first_query: usize,
     maxima: PerRow<f32>,
-    sums: PerRow<f32>,
+    /// The weights so far, added in pieces. Lanes need not share them until the end.
+    sums: Strip<8>,
 }
 
 impl<const D: usize> Softmax<D> {
     pub(crate) fn new(sight: Sight, first_query: usize) -> Self {
-        Self {
-            sight,
-            first_query,
-            maxima: PerRow::splat(f32::NEG_INFINITY),
-            sums: PerRow::splat(0.0),
-        }
+        Self { sight, first_query, maxima: PerRow::splat(f32::NEG_INFINITY), sums: Strip::zero() }
     }
 
     /// The weights of `N` more keys, and the factor that brings the earlier ones to their scale.
@@ -44,7 +40,7 @@ impl<const D: usize> Softmax<D> {
     ) -> (Strip<N>, PerRow<f32>) {
         let seen =
             |row| self.sight.of(self.first_query + row).saturating_sub(first_key).min(N) as u32;
-        if seen(0) < N as u32 {
+        if first_key + N > self.sight.of(self.first_query) {
             scores = scores.map(
                 |[row, col], score| {
                     if (col as u32) < seen(row) { score } else { f32::NEG_INFINITY }
@@ -55,12 +51,15 @@ impl<const D: usize> Softmax<D> {
         let maxima = self.maxima.zip_map(scores.row_maxima(), |old, new| old.max(new * scale));
         let factors = (self.maxima - maxima).map(f32::exp2);
         let weights = scores.map_rows(maxima, |score, most| (score * scale - most).exp2());
-        (self.maxima, self.sums) = (maxima, self.sums * factors + weights.row_sums());
+        (self.maxima, self.sums) = (maxima, self.sums.scale_rows(factors));
+        weights.for_each_piece(|_, piece| {
+            self.sums = self.sums.zip_map(piece, |sum, weight| sum + weight)
+        });
         (weights, factors)
     }
 
     /// Turns sums of weighted values into their means.
     pub(crate) fn finish(self, values: Strip<D>) -> Strip<D> {
-        values.scale_rows(self.sums.map(f32::recip))
+        values.scale_rows(self.sums.row_sums().map(f32::recip))
     }
 }

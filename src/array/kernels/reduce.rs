@@ -56,11 +56,13 @@ impl Plan {
         let mut line = Walk::through(&Layout::row_major(kept));
         let mut walks = Walks(walks);
         let (mut rest, spacing) = (Axis::all(shape, along), walks.spacing(shape));
-        if is_commutative || along.is_some() {
-            rest.sort_by_key(|axis| Reverse(spacing(axis)));
-        }
         if along.is_some() {
             walks.0.push(&mut line);
+        }
+        if is_commutative || along.is_some() {
+            // If the arrays are broadcast, the result may be the largest.
+            let spacing = walks.spacing(shape);
+            rest.sort_by_key(|axis| Reverse(spacing(axis)));
         }
         walks.merge(&mut rest);
         let reduced = match along {

@@ -2,10 +2,12 @@
 
 use super::{FULL_GPU, MAX_BATCH, Reduction, THREADS};
 use crate::{
-    algorithms::{LANES, Unchecked},
+    algorithms::{LANES, Shuffled, Unchecked},
     hint,
     prelude::*,
 };
+use bytemuck::Zeroable;
+use ironwarp_device::collective::Bits;
 
 /// A thread of the block has panicked.
 pub(super) struct Broken;
@@ -62,31 +64,36 @@ impl Teams {
         rest: usize,
         reduction: &impl Reduction<T>,
     ) -> Result<Option<T>, Broken> {
-        if self.size == 0 {
-            return Ok(total);
-        }
         let (posted, me) = (shared!([Unchecked<T>; THREADS]), thread::thread_idx().x);
         // A thread that has panicked has posted nothing.
         let meet =
             || (thread::sync_threads_count(true) == THREADS as u32).then_some(()).ok_or(Broken);
+        let in_warp = LANES.ilog2().saturating_sub(self.spacing);
         for level in 0..self.size {
             hint::unroll::<1>();
             let (distance, place) = (1 << level, member as u32 & ((2 << level) - 1));
-            if let Some(total) = total.filter(|_| place == distance) {
-                posted[me as usize % THREADS].set(Unchecked::new(total));
+            let (mut passed, apart) =
+                (total.map_or(Unchecked::zeroed(), Unchecked::new), distance << self.spacing);
+            let receives = place == 0 && distance as usize * self.pitch < rest;
+            if level < in_warp {
+                passed = warp::shuffle_down(Bits::new(passed), apart).get();
+                Unchecked::<T>::after_shuffle();
+            } else {
+                if place == distance {
+                    posted[me as usize % THREADS].set(passed);
+                }
+                meet()?;
+                if receives {
+                    passed = posted[(me + apart) as usize % THREADS].get();
+                }
             }
-            meet()?;
-            if let Some(total) =
-                total.as_mut().filter(|_| place == 0 && distance as usize * self.pitch < rest)
-            {
-                let teammate = (me + (distance << self.spacing)) as usize % THREADS;
-                // SAFETY: that one has items, and has just posted their total.
-                *total =
-                    reduction.combine(*total, unsafe { posted[teammate].get().assume_valid() });
+            if let Some(total) = total.as_mut().filter(|_| receives) {
+                // SAFETY: that teammate has items, and has just passed on their total.
+                *total = reduction.combine(*total, unsafe { passed.assume_valid() });
             }
         }
         // With more levels, another barrier comes before the next round's post to the same place.
-        if self.size == 1 {
+        if self.size == in_warp + 1 {
             meet()?;
         }
         Ok(total.filter(|_| member == 0))
