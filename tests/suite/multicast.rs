@@ -80,6 +80,7 @@ fn a_panic_in_any_block_ends_them_all() -> Result<()> {
 
 fn the_simulator_reports_blocks_that_differ() -> Result<()> {
     assert!(fault(run(Some(Mishap::OtherRows))).message.contains("ask for different loads"));
-    assert_eq!(fault(run(Some(Mishap::Absence))).kind, FaultKind::Deadlock);
+    let absence = ironwarp::sim::with_checks(true, || run(Some(Mishap::Absence)));
+    assert_eq!(fault(absence).kind, FaultKind::Deadlock);
     Ok(())
 }

@@ -4,20 +4,27 @@ use crate::{
     adapt::is_provided_later,
     compilation::Compilation,
     error::{Problem, Result},
-    llvm::{AddressSpace, Builder, Function, Module, Operator, Variable},
+    llvm::{AddressSpace, Builder, Function, Operator, Variable},
 };
 use ironwarp_abi::{MAX_SHARED_BYTES, Placed};
+use std::cmp::Reverse;
 
 pub(crate) fn measure(compilation: &mut Compilation<'_, '_>) -> Result<()> {
     let (module, declarable) =
         (&compilation.module, compilation.job.target.max_static_shared_bytes());
-    let mut bytes = lay_out(module).1;
+    let mut variables = Vec::from_iter(module.variables().filter(|variable| variable.is_shared()));
+    let mut bytes = lay_out(&variables).1;
     if bytes > declarable {
+        // This order needs the least padding.
+        variables.sort_by_key(|variable| Reverse(variable.alignment()));
+        let (offsets, packed) = lay_out(&variables);
         // Foreign code would take the start of the dynamic region for its own.
         let is_foreign = |it: Function<'_>| {
             it.is_declaration() && !it.users().is_empty() && !is_provided_later(&it.name())
         };
-        let limit = if module.functions().any(is_foreign) { declarable } else { MAX_SHARED_BYTES };
+        let is_alone = !module.functions().any(is_foreign);
+        let limit = if is_alone { MAX_SHARED_BYTES } else { declarable };
+        bytes = if is_alone { packed } else { bytes };
         if bytes > limit {
             let what = format!("declares {bytes} bytes of shared memory, and the limit is {limit}");
             let help = match limit {
@@ -28,7 +35,7 @@ pub(crate) fn measure(compilation: &mut Compilation<'_, '_>) -> Result<()> {
             };
             return Err(Problem::new(what, help).into());
         }
-        bytes = place(compilation.entry()?);
+        place(compilation.entry()?, offsets, bytes);
         compilation.placed = Placed(bytes as u32);
         compilation.module.erase_retired();
         compilation.run_llvm("globaldce")?;
@@ -38,8 +45,8 @@ pub(crate) fn measure(compilation: &mut Compilation<'_, '_>) -> Result<()> {
 }
 
 /// The offset of each variable, with the dynamic region last, and where that starts.
-fn lay_out<'m>(module: &'m Module<'_>) -> (Vec<(Variable<'m>, usize)>, usize) {
-    let mut variables = Vec::from_iter(module.variables().filter(|variable| variable.is_shared()));
+fn lay_out<'m>(variables: &[Variable<'m>]) -> (Vec<(Variable<'m>, usize)>, usize) {
+    let mut variables = variables.to_vec();
     variables.sort_by_key(|variable| variable.initializer().is_none());
     let mut end = 0_usize;
     let place = |variable: Variable<'m>| {
@@ -50,10 +57,9 @@ fn lay_out<'m>(module: &'m Module<'_>) -> (Vec<(Variable<'m>, usize)>, usize) {
     (variables.into_iter().map(place).collect(), end)
 }
 
-/// Makes every variable a part of one dynamic region, and gives the bytes before the kernel's own part.
-fn place(entry: Function<'_>) -> usize {
+/// Makes every variable a part of one dynamic region, which has `bytes` before the kernel's own part.
+fn place<'m>(entry: Function<'m>, offsets: Vec<(Variable<'m>, usize)>, bytes: usize) {
     let module = entry.module();
-    let (offsets, bytes) = lay_out(module);
     let region = module.add_variable("all_shared", module.context().bytes(0), AddressSpace::Shared);
     for (variable, offset) in offsets {
         region.align_to(variable.alignment().max(16));
@@ -67,5 +73,4 @@ fn place(entry: Function<'_>) -> usize {
         let all = build.duplicate(size, |it| it);
         size.replace_with(build.operate(Operator::Subtract, *all, placed));
     }
-    bytes
 }

@@ -1,55 +1,13 @@
 //! Barriers at which arriving and waiting are separate.
 
+use super::phases::{persist, sealed, wait};
 use crate::{
     gpu::{self, on_gpu},
     ptx::ptx,
-    runtime,
     shared::BlockLocal,
 };
 use ironwarp_sim as sim;
 use std::cell::Cell;
-
-/// The tries between looks at the fault record, which is slow to read.
-const TRIES: u32 = 64;
-
-pub(super) mod sealed {
-    pub trait Phased {
-        /// Waits on a GPU, and tells whether the phase ended before a thread of the launch failed.
-        fn outlast(&self, phase: u32) -> bool;
-
-        #[track_caller]
-        fn simulate_wait(&self, phase: usize);
-    }
-}
-
-/// A barrier whose phases can be waited for by their numbers.
-pub trait Phased: sealed::Phased {}
-
-impl<P: sealed::Phased> Phased for P {}
-
-/// What each such barrier's `wait` does.
-#[inline(always)]
-#[track_caller]
-pub(super) fn wait(barrier: &impl Phased, phase: usize) {
-    if !on_gpu() {
-        barrier.simulate_wait(phase);
-    } else if !barrier.outlast(phase as u32) {
-        gpu::exit();
-    }
-}
-
-/// Tries until there is success, and tells whether that came before a thread of the launch failed.
-#[inline(always)]
-fn persist(has_succeeded: impl Fn() -> bool) -> bool {
-    let mut tries = 0_u32;
-    while !has_succeeded() {
-        tries = tries.wrapping_add(1);
-        if tries.is_multiple_of(TRIES) && runtime::has_failed() {
-            return false;
-        }
-    }
-    true
-}
 
 /// An `mbarrier`: it counts arrivals, and each `COUNT` of them end a phase.
 ///
@@ -149,10 +107,11 @@ impl<const COUNT: u32> Barrier<COUNT> {
             gpu::exit();
         }
     }
+}
 
-    /// Whether the latest phase to end had this parity. It waits a little for that.
+impl<const COUNT: u32> sealed::Phased for Barrier<COUNT> {
     #[inline(always)]
-    pub(super) fn has_passed(&self, parity: u32) -> bool {
+    fn has_ended(&self, phase: u32) -> bool {
         let passed: u32;
         // SAFETY: it is a barrier.
         unsafe {
@@ -160,20 +119,10 @@ impl<const COUNT: u32> Barrier<COUNT> {
                 "{{ .reg .pred passed;",
                 "mbarrier.try_wait.parity.shared.b64 passed, [{1}], {2};",
                 "selp.u32 {0}, 1, 0, passed; }}",
-                out passed, in self.address(), in parity, options(sm_90),
+                out passed, in self.address(), in phase & 1, options(sm_90),
             );
         }
         passed != 0
-    }
-}
-
-impl<const COUNT: u32> sealed::Phased for Barrier<COUNT> {
-    #[inline(always)]
-    fn outlast(&self, phase: u32) -> bool {
-        persist(
-            #[inline(always)]
-            || self.has_passed(phase & 1),
-        )
     }
 
     #[inline]

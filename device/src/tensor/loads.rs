@@ -1,9 +1,9 @@
 //! The barrier that a block's own loads land on.
 
 use super::{
-    Barrier, Load,
-    barrier::{self, sealed::Phased},
-    fence_proxy, unrolled,
+    Barrier, Load, fence_proxy,
+    phases::{self, sealed::Phased},
+    unrolled,
 };
 use crate::{
     gpu::{self, on_gpu},
@@ -44,7 +44,7 @@ unsafe impl BlockLocal for LoadBarrier {
     #[inline(always)]
     fn end(&self) {
         // Another thread may start a batch meanwhile, and then has waited for this one's.
-        while self.own_batch().is_some_and(|parity| !self.barrier.has_passed(parity)) {}
+        while self.own_batch().is_some_and(|parity| !self.barrier.has_ended(parity)) {}
     }
 }
 
@@ -103,7 +103,7 @@ impl LoadBarrier {
             return self.simulate(&loads);
         }
         let (last, barrier) = (self.lock(), self.barrier.address());
-        while !self.barrier.has_passed(last) {}
+        while !self.barrier.has_ended(last) {}
         fence_proxy();
         // SAFETY: this is the phase's only arrival, and it expects exactly what is copied. `end` keeps the block
         // alive until that has landed.
@@ -136,14 +136,14 @@ impl LoadBarrier {
     #[inline(always)]
     #[track_caller]
     pub fn wait(&self, phase: usize) {
-        barrier::wait(self, phase);
+        phases::wait(self, phase);
     }
 }
 
 impl Phased for LoadBarrier {
     #[inline(always)]
-    fn outlast(&self, phase: u32) -> bool {
-        self.barrier.outlast(phase)
+    fn has_ended(&self, phase: u32) -> bool {
+        self.barrier.has_ended(phase)
     }
 
     #[inline]

@@ -4,9 +4,9 @@
 //! starts the copies with no step between that could fail. So an armed barrier always ends its phase.
 
 use super::{
-    Barrier, Load, LoadBarrier,
-    barrier::{self, sealed::Phased},
-    fence_proxy, unrolled,
+    Barrier, Load, LoadBarrier, fence_proxy,
+    phases::{self, sealed::Phased},
+    unrolled,
 };
 use crate::{
     cluster,
@@ -73,7 +73,7 @@ impl MulticastBarrier {
     /// `true` once the batch of this parity has landed, and `false` once it is sure never to start.
     #[inline(always)]
     fn outcome(&self, parity: u32) -> Option<bool> {
-        if self.own.barrier.has_passed(parity) {
+        if self.own.barrier.has_ended(parity) {
             return Some(true);
         }
         cluster::has_first_ended().then_some(())?;
@@ -116,7 +116,7 @@ impl MulticastBarrier {
             ptx!("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [{}];", in in_block(self.ready.address(), 0), options(sm_90));
         }
         if cluster::rank() == 0 {
-            barrier::wait(&self.ready, (last ^ 1) as usize);
+            phases::wait(&self.ready, (last ^ 1) as usize);
             // SAFETY: every block is kept, and its barrier is in a new phase. `end` waits there for an armed one.
             unsafe {
                 for rank in 0..cluster::size() {
@@ -142,14 +142,14 @@ impl MulticastBarrier {
     #[inline(always)]
     #[track_caller]
     pub fn wait(&self, phase: usize) {
-        barrier::wait(self, phase);
+        phases::wait(self, phase);
     }
 }
 
 impl Phased for MulticastBarrier {
     #[inline(always)]
-    fn outlast(&self, phase: u32) -> bool {
-        self.own.outlast(phase)
+    fn has_ended(&self, phase: u32) -> bool {
+        self.own.has_ended(phase)
     }
 
     #[inline]

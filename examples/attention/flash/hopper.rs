@@ -9,12 +9,12 @@ use ironwarp::{
     Result,
     array::{NdView, NdViewMut},
     prelude::*,
-    tensor::{self, Barrier, LoadBarrier, Product, Strip, Tile, TilesIn, TilesOut},
+    tensor::{self, Barrier, LoadBarrier, Product, Strip, Tile, TilesIn, TilesOut, wait_for_all},
 };
 
 /// The queries and the keys in a tile.
 const QUERIES: usize = 128;
-const KEYS: usize = 128;
+const KEYS: usize = 160;
 
 /// Those that multiply, each of which has 16 queries. One more warpgroup loads.
 const WARPS: usize = 8;
@@ -42,11 +42,14 @@ impl<const ROWS: usize, const D: usize, const STAGES: usize> Ring<'_, ROWS, D, S
         if let Some(lap) = (number / STAGES).checked_sub(1) {
             self.empty[number % STAGES].wait(lap);
         }
-        self.full[number % STAGES].start([from.load(at, &self.tiles[number % STAGES])]);
+        self.full[number % STAGES].start([from.load(at, self.tile(number))]);
     }
 
-    fn take(&self, number: usize) -> &Tile<bf16, ROWS, D> {
-        self.full[number % STAGES].wait(number / STAGES);
+    fn landing(&self, number: usize) -> (&LoadBarrier, usize) {
+        (&self.full[number % STAGES], number / STAGES)
+    }
+
+    fn tile(&self, number: usize) -> &Tile<bf16, ROWS, D> {
         &self.tiles[number % STAGES]
     }
 
@@ -114,13 +117,9 @@ fn attend_tiles<const D: usize>(
         }
         let mut taken = 0;
         for (number, [batch, head, first]) in corners(q.shape()).enumerate() {
-            let (query_tile, first_query) = (queries.take(number), first + rows + 16 * warp);
-            let start_scores = |taken| {
-                let key_tile = keys.take(taken);
-                turns[group].wait(taken);
-                Product::<KEYS>::of_transposed(query_tile, rows, key_tile)
-            };
-            let scores = start_scores(taken);
+            let (query_tile, first_query) = (queries.tile(number), first + rows + 16 * warp);
+            wait_for_all((queries.landing(number), keys.landing(taken), (&turns[group], taken)));
+            let scores = Product::of_transposed(query_tile, rows, keys.tile(taken));
             pass_turn();
             let (scores, mut softmax) = (scores.finish(), Softmax::<D>::new(sight, first_query));
             keys.release(taken);
@@ -129,10 +128,14 @@ fn attend_tiles<const D: usize>(
 
             // The last step's values are multiplied while this step's scores become weights.
             for step in 1..steps_for(first) {
-                let value_tile = values.take(taken);
-                let scores = start_scores(taken + 1);
+                wait_for_all((
+                    keys.landing(taken + 1),
+                    values.landing(taken),
+                    (&turns[group], taken + 1),
+                ));
+                let scores = Product::of_transposed(query_tile, rows, keys.tile(taken + 1));
                 let mut product = Product::from(sums.scale_rows(factors));
-                product.add_left(&weights, value_tile);
+                product.add_left(&weights, values.tile(taken));
                 pass_turn();
                 let scores = scores.finish_all_but::<1>();
                 keys.release(taken + 1);
@@ -142,8 +145,9 @@ fn attend_tiles<const D: usize>(
                 (weights, factors, taken) = (next.0.to_left(), next.1, taken + 1);
             }
             queries.release(number);
+            wait_for_all(values.landing(taken));
             let mut product = Product::from(sums.scale_rows(factors));
-            product.add_left(&weights, values.take(taken));
+            product.add_left(&weights, values.tile(taken));
             let means = softmax.finish(product.finish());
             values.release(taken);
             taken += 1;

@@ -57,3 +57,19 @@ pub(super) fn compute(
         .queue(spans, in_context)
         .map(drop)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{LazyLock, Library};
+
+    #[test]
+    fn a_missing_library_says_how_to_install_it() {
+        let library =
+            Library { name: "cuFFT", package: "nvidia-cufft", is_present: LazyLock::new(|| false) };
+        let message = library.check_present().unwrap_err().to_string();
+        assert!(
+            message.contains("cuFFT") && message.contains("`pip install nvidia-cufft`"),
+            "{message}"
+        );
+    }
+}

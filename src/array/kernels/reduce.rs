@@ -107,10 +107,12 @@ fn take_best(axes: &mut Vec<Axis>, is_commutative: bool) -> Axis {
     }
 }
 
+/// Without `min_blocks`, the assembler may save registers by having one load in flight at a time.
+///
 /// # Safety
 ///
 /// The formula's walks must keep within their buffers throughout the plan's space, which has at most `N` axes.
-#[kernel(fma = false, max_threads = THREADS, warnings = false)]
+#[kernel(fma = false, max_threads = THREADS, min_blocks = 4, warnings = false)]
 unsafe fn reduce_chunks<F: Formula, R: Reduction<F::Item>, const N: usize>(
     plan: Plan,
     formula: F,
@@ -126,7 +128,7 @@ unsafe fn reduce_chunks<F: Formula, R: Reduction<F::Item>, const N: usize>(
     let chunk = at.indices[0];
     at.indices[0] = (chunk * teams.share << teams.size) + member * teams.pitch;
     let turns = turns_before(space.length(), at.indices[0], teams.step).min(teams.share) as u32;
-    let rest = space.length().saturating_sub(at.indices[0]);
+    let receipts = teams.receipts(member, space.length().saturating_sub(at.indices[0]));
     for round in 0..plan.rounds {
         hint::unroll::<1>();
         at.round = round;
@@ -134,7 +136,7 @@ unsafe fn reduce_chunks<F: Formula, R: Reduction<F::Item>, const N: usize>(
             if round == 0 || number + round * plan.per_round < plan.lines { turns } else { 0 };
         // SAFETY: the caller's promise, and those turns are within the space.
         let own = unsafe { reduce_turns(&formula, &buffers.0, at, turns, &reduction) };
-        let Ok(total) = teams.gather(own, member, rest, &reduction) else { return };
+        let Ok(total) = teams.gather(own, member, receipts, &reduction) else { return };
         match total {
             Some(total) if plan.is_last => {
                 results[plan.line.at(at)].set(Unchecked::new(reduction.finish(total)))

@@ -32,7 +32,7 @@ pub(super) struct Teams {
 impl Teams {
     /// `neighbours` lines lie side by side in memory, so that a warp should read across them.
     pub(super) fn new(lines: usize, len: usize, neighbours: usize, is_commutative: bool) -> Self {
-        let wanted = (lines * len / FULL_GPU).clamp(1, 512);
+        let wanted = (lines * len / FULL_GPU).clamp(4, 512);
         let most = THREADS / neighbours.min(LANES).next_power_of_two();
         // Eight lanes fill a sector of memory, and a warp fills a line of the cache.
         let least = (len / 4).clamp(1, 8).max(len / MAX_BATCH).min(LANES);
@@ -54,43 +54,56 @@ impl Teams {
         (team as usize, (me >> self.spacing & ((1 << self.size) - 1)) as usize)
     }
 
-    /// Gives each team's first member what all of their totals combine to. The line has `rest` items from this thread's
-    /// first on. The whole block calls it.
+    /// How many totals a member is passed, if its line has `rest` items from its first on. Those come from the teammates 1, 2,
+    /// 4 and so on further, for as long as its own number is a multiple of twice that and they have items.
+    #[inline(always)]
+    pub(super) fn receipts(self, member: usize, rest: usize) -> u32 {
+        let (pitch, beyond) =
+            (self.pitch as u32, rest.saturating_sub(1).min(u32::MAX as usize) as u32);
+        let doublings = pitch.leading_zeros().saturating_sub(beyond.leading_zeros());
+        let with_items = doublings + u32::from(pitch.wrapping_shl(doublings) <= beyond);
+        with_items.min((member as u32).trailing_zeros())
+    }
+
+    /// Gives each team's first member what all of their totals combine to. The whole block calls it.
     #[inline(always)]
     pub(super) fn gather<T: Plain>(
         self,
         mut total: Option<T>,
         member: usize,
-        rest: usize,
+        receipts: u32,
         reduction: &impl Reduction<T>,
     ) -> Result<Option<T>, Broken> {
         let (posted, me) = (shared!([Unchecked<T>; THREADS]), thread::thread_idx().x);
         // A thread that has panicked has posted nothing.
         let meet =
             || (thread::sync_threads_count(true) == THREADS as u32).then_some(()).ok_or(Broken);
-        let in_warp = LANES.ilog2().saturating_sub(self.spacing);
-        for level in 0..self.size {
+        let to_pass = |total: Option<T>| total.map_or(Unchecked::zeroed(), Unchecked::new);
+        // SAFETY: it is called only with the total that a teammate with items has just passed on.
+        let join = |total: Option<T>, passed: Unchecked<T>| {
+            total.map(|it| reduction.combine(it, unsafe { passed.assume_valid() }))
+        };
+        let in_warp = LANES.ilog2().saturating_sub(self.spacing).min(self.size);
+        let mut apart = 1 << self.spacing;
+        for level in 0..in_warp {
             hint::unroll::<1>();
-            let (distance, place) = (1 << level, member as u32 & ((2 << level) - 1));
-            let (mut passed, apart) =
-                (total.map_or(Unchecked::zeroed(), Unchecked::new), distance << self.spacing);
-            let receives = place == 0 && distance as usize * self.pitch < rest;
-            if level < in_warp {
-                passed = warp::shuffle_down(Bits::new(passed), apart).get();
-                Unchecked::<T>::after_shuffle();
-            } else {
-                if place == distance {
-                    posted[me as usize % THREADS].set(passed);
-                }
-                meet()?;
-                if receives {
-                    passed = posted[(me + apart) as usize % THREADS].get();
-                }
+            let passed = warp::shuffle_down(Bits::new(to_pass(total)), apart % warp::SIZE).get();
+            Unchecked::<T>::after_shuffle();
+            if level < receipts {
+                total = join(total, passed);
             }
-            if let Some(total) = total.as_mut().filter(|_| receives) {
-                // SAFETY: that teammate has items, and has just passed on their total.
-                *total = reduction.combine(*total, unsafe { passed.assume_valid() });
+            apart <<= 1;
+        }
+        for level in in_warp..self.size {
+            hint::unroll::<1>();
+            if level == (member as u32).trailing_zeros() {
+                posted[me as usize % THREADS].set(to_pass(total));
             }
+            meet()?;
+            if level < receipts {
+                total = join(total, posted[me.wrapping_add(apart) as usize % THREADS].get());
+            }
+            apart <<= 1;
         }
         // With more levels, another barrier comes before the next round's post to the same place.
         if self.size == in_warp + 1 {
