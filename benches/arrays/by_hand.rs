@@ -20,7 +20,7 @@ fn reduce_rows<F: Fn(f32, f32) -> f32>(
             .iter()
             .skip(thread::thread_idx().x as usize)
             .step_by(thread::block_dim().x as usize);
-        let total = block::reduce(mine.fold(start, |total, &it| combine(total, it)), &combine);
+        let total = block::reduce(mine.fold(start, |total, &it| combine(total, it)), combine);
         result.into_iter().for_each(|result| *result = total);
     }
 }

@@ -82,6 +82,7 @@ pub trait Expression<T: Plain, const N: usize>: Operand<T, Shape = [usize; N]> +
     }
 
     /// Pairs of its items and those of `other`. The function [`zip`](super::zip) takes up to six.
+    #[expect(clippy::type_complexity)]
     fn zip<U: Plain, R: Operand<U>>(
         self,
         other: R,

@@ -132,7 +132,7 @@ macro_rules! tuples {
             type Formula = ($($N::Formula,)*);
 
             fn shape(&self) -> Result<Shape> {
-                Ok(Shape::new([])$(.join(self.$at.shape()?)?)*)
+                [$(self.$at.shape()?),*].into_iter().try_fold(Shape::new([]), Shape::join)
             }
 
             fn gpu(&self) -> Option<Gpu> {

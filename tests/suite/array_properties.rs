@@ -217,6 +217,7 @@ fn rank_6() -> Result<()> {
 }
 
 /// These take several passes, and the large ones several turns in each thread.
+#[expect(clippy::single_range_in_vec_init)]
 fn long_lines() -> Result<()> {
     check(1, [9001])?;
     check(2, [2, 8200])?;

@@ -115,7 +115,11 @@ fn the_examples_keep_their_products_in_flight() -> Result<()> {
     assert!(all.len() >= 7 && all.iter().any(|ptx| ptx.contains("m64n256k32.f32.e4m3.e4m3")));
     for report in all.into_iter().map(|ptx| report(ptx, &["-arch=sm_90a"])) {
         let is_slow = ["serialized", "ignored"].iter().any(|it| report.contains(it));
-        assert!(report.contains(" 0 bytes stack frame") && !is_slow, "{report}");
+        // A few addresses may spill, but a strip takes 128 bytes or more.
+        let frames = report
+            .split(" bytes stack frame")
+            .filter_map(|it| it.rsplit(' ').next()?.parse::<u32>().ok());
+        assert!(frames.max().is_some_and(|bytes| bytes < 128) && !is_slow, "{report}");
     }
     Ok(())
 }

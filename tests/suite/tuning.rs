@@ -36,7 +36,10 @@ fn buffers() -> Result<(DeviceBuffer<f32>, DeviceBuffer<u32>)> {
 
 fn a_timer_prepares_each_run() -> Result<()> {
     let ((mut x, mut launches), mut prepared) = (buffers()?, 0);
-    let prepare = || Ok(prepared += 1);
+    let prepare = || {
+        prepared += 1;
+        Ok(())
+    };
     let timing = BRIEF
         .cold_cache(true)
         .time_after(prepare, || launch!(step::<0>[1, 1](0.0, &mut x, &mut launches)))?;

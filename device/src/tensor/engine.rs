@@ -289,10 +289,10 @@ impl Load<'_> {
             |panel| {
                 let to = gpu::shared_address(self.tile)
                     .wrapping_add((panel as u32).wrapping_mul(self.panel_bytes));
-                // SAFETY: the caller's promise, and each panel is its map's box.
                 with_corner!(
                     self.place,
                     (panel as u32).wrapping_mul(self.panel_cols),
+                    // SAFETY: the caller's promise, and each panel is its map's box.
                     |corner, AXES| unsafe {
                         match blocks {
                             None => ptx!(

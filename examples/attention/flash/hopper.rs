@@ -14,7 +14,7 @@ use ironwarp::{
 
 /// The queries and the keys in a tile.
 const QUERIES: usize = 128;
-const KEYS: usize = 160;
+const KEYS: usize = 128;
 
 /// Those that multiply, each of which has 16 queries. One more warpgroup loads.
 const WARPS: usize = 8;
@@ -65,8 +65,8 @@ impl<const ROWS: usize, const D: usize, const STAGES: usize> Ring<'_, ROWS, D, S
 fn corners([batches, heads, queries, _]: [usize; 4]) -> impl Iterator<Item = [usize; 3]> {
     let [batches, heads, tiles] = [batches, heads, queries.div_ceil(QUERIES)].map(|it| it as u32);
     let (pairs, blocks) = (tiles.div_ceil(2), thread::grid_dim().x);
-    let halves =
-        (0..).map(move |half: u32| (thread::block_idx().x + half / 2 * blocks, half % 2 == 0));
+    let halves = (0..)
+        .map(move |half: u32| (thread::block_idx().x + half / 2 * blocks, half.is_multiple_of(2)));
     halves.take_while(move |it| it.0 < batches * heads * pairs).filter_map(
         move |(number, is_late)| {
             let (head, early) = (number / pairs, number % pairs);

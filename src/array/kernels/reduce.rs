@@ -4,7 +4,8 @@
 //! If the lines are many and short, a team takes several, one in each *round*.
 
 use super::{
-    FULL_GPU, MAX_BATCH, Reduction, THREADS, batch, batch_for, teams::Teams, turns_before,
+    FULL_GPU, MAX_BATCH, Reduction, THREADS, batch, batch_for, reduction::OfTotals, teams::Teams,
+    turns_before,
 };
 use crate::{
     ArrayError, Result, ViewMut,
@@ -126,7 +127,7 @@ unsafe fn reduce_chunks<F: Formula, R: Reduction<F::Item>, const N: usize>(
     let number = thread::block_idx().x as usize * (THREADS >> teams.size) + team;
     let mut at = space.locate::<N>(number);
     let chunk = at.indices[0];
-    at.indices[0] = (chunk * teams.share << teams.size) + member * teams.pitch;
+    at.indices[0] = ((chunk * teams.share) << teams.size) + member * teams.pitch;
     let turns = turns_before(space.length(), at.indices[0], teams.step).min(teams.share) as u32;
     let receipts = teams.receipts(member, space.length().saturating_sub(at.indices[0]));
     for round in 0..plan.rounds {
@@ -263,7 +264,12 @@ fn finish<T: Plain, R: Reduction<T>>(
             Reduced::Results(results) => return Ok(results),
             Reduced::Totals(totals) => {
                 let shape = Shape::new(totals.shape());
-                pass::<NdView<'_, T, 2>, R, 2>(totals.view(), shape, Some(MAX_RANK - 1), reduction)?
+                pass::<NdView<'_, T, 2>, _, 2>(
+                    totals.view(),
+                    shape,
+                    Some(MAX_RANK - 1),
+                    OfTotals(reduction),
+                )?
             }
         };
     }

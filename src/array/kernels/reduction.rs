@@ -32,3 +32,31 @@ pub(in crate::array) trait Reduction<T>: Plain {
         None
     }
 }
+
+/// A reduction of totals, whose order need not be that of the items that they came from.
+#[derive(Clone, Copy)]
+pub(super) struct OfTotals<R>(pub(super) R);
+
+impl<T, R: Reduction<T>> Reduction<T> for OfTotals<R> {
+    type Output = R::Output;
+    const NAME: &'static str = R::NAME;
+    const IS_COMMUTATIVE: bool = R::IS_COMMUTATIVE;
+
+    #[inline(always)]
+    fn combine(&self, left: T, right: T) -> T {
+        self.0.combine(left, right)
+    }
+
+    #[inline(always)]
+    fn finish(&self, total: T) -> R::Output {
+        self.0.finish(total)
+    }
+
+    fn of_nothing(&self) -> Option<R::Output> {
+        self.0.of_nothing()
+    }
+
+    fn sample(&self) -> Option<T> {
+        self.0.sample()
+    }
+}

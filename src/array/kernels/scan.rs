@@ -98,9 +98,9 @@ unsafe fn scan_chunks<T: Plain, F: Formula<Item = T>, C: Fn(T, T) -> T, const N:
         // The items that are left, as far as this batch could tell.
         let left = (len - first * team).min(batch_len * LANES) as u32;
         let busy = |turn: usize| (left - (turn * team) as u32).min(team as u32);
-        // SAFETY: the caller's promise, and a busy lane's turn is within the space.
         let load = |turn| {
             ((member as u32) < busy(turn))
+                // SAFETY: the caller's promise, and a busy lane's turn is within the space.
                 .then(|| unsafe { formula.load(&buffers.0, at.in_turn(first + turn)) })
         };
         batch(batch_len, turns - first, load, |turn, loaded| {

@@ -79,8 +79,8 @@ impl Teams {
         let meet =
             || (thread::sync_threads_count(true) == THREADS as u32).then_some(()).ok_or(Broken);
         let to_pass = |total: Option<T>| total.map_or(Unchecked::zeroed(), Unchecked::new);
-        // SAFETY: it is called only with the total that a teammate with items has just passed on.
         let join = |total: Option<T>, passed: Unchecked<T>| {
+            // SAFETY: it is called only with the total that a teammate with items has just passed on.
             total.map(|it| reduction.combine(it, unsafe { passed.assume_valid() }))
         };
         let in_warp = LANES.ilog2().saturating_sub(self.spacing).min(self.size);

@@ -68,11 +68,18 @@ impl CudaModule {
             let hidden = Hidden { record, parameters, reclaim, placed: Placed::of(ptx), snug };
             CudaEntry::new(self.device, entry, record.name, Some(hidden))
         };
-        let snug = variant.iter().flat_map(|it| it.snug).map(|&SnugForm { name, ptx }| {
-            let symbol = CString::new(name.symbol(image.symbol).to_string()).unwrap_or_default();
-            let premises = Premises::of(ptx, params);
-            Ok(SnugEntry { name, premises, entry: form(self.find(&symbol)?, ptx, Vec::new())? })
-        });
+        let snug = variant.iter().flat_map(|it| it.snug).zip(1..).map(
+            |(&SnugForm { name, ptx }, number)| {
+                let symbol =
+                    CString::new(name.symbol(image.symbol).to_string()).unwrap_or_default();
+                let premises = Premises::of(ptx, params);
+                Ok(SnugEntry {
+                    name,
+                    premises,
+                    entry: form(self.find_in(number, &symbol)?, ptx, Vec::new())?,
+                })
+            },
+        );
         let function = form(entry, variant.map_or("", |it| it.ptx), snug.collect::<Result<_>>()?)?
             .into_function(image.resources);
         mem::forget(self);
@@ -80,19 +87,18 @@ impl CudaModule {
     }
 
     pub(super) fn find(&self, symbol: &CStr) -> Result<Handle<sys::CUfunction>> {
-        let operation = format_args!("load kernel {symbol:?}");
-        // SAFETY: a context is current, and the call writes the function.
-        self.device.context.run(|| unsafe {
-            let get =
-                |it| self.search(|module| sys::cuModuleGetFunction(it, module, symbol.as_ptr()));
-            output(operation, get).map(Handle)
-        })
+        self.find_in(0, symbol)
     }
 
-    /// The result of `look_up` in the first program that has the name.
-    fn search(&self, look_up: impl Fn(sys::CUmodule) -> CUresult) -> CUresult {
-        let mut results = self.handles.iter().map(|handle| look_up(handle.0));
-        results.find(|&it| it != CUresult::NOT_FOUND).unwrap_or(CUresult::NOT_FOUND)
+    /// Looks in the program of the form with this number. Trying each would show as an error under `compute-sanitizer`.
+    fn find_in(&self, form: usize, symbol: &CStr) -> Result<Handle<sys::CUfunction>> {
+        let (operation, Handle(module)) =
+            (format_args!("load kernel {symbol:?}"), self.handles[form % self.handles.len()]);
+        // SAFETY: a context is current, and the call writes the function.
+        self.device.context.run(|| unsafe {
+            output(operation, |it| sys::cuModuleGetFunction(it, module, symbol.as_ptr()))
+                .map(Handle)
+        })
     }
 
     fn point_at(&self, heap: Address) -> Result<()> {

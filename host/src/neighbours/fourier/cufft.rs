@@ -159,8 +159,8 @@ pub(super) fn into_new<F, From: Element, To: Element>(
     let input = if kind == Kind::RealInverse { Mode::Write } else { Mode::Read };
     let spans = [(x.span(), input), (out.span(), Mode::Write), (work.span(), Mode::Write)];
     let addresses = spans.map(|(span, _)| span.address().as_pointer());
-    // SAFETY: the spans suit the plan, and each allocation waits for its uses.
     library::compute(&spans, |stream| {
+        // SAFETY: the spans suit the plan, and each allocation waits for its uses.
         unsafe { plan.queue(kind, stream, addresses) }.map_err(failure)
     })?;
     Ok(out)
