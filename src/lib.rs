@@ -43,15 +43,17 @@ pub use ironwarp_host::neighbours::cudarc;
 pub use ironwarp_host::neighbours::dlpack;
 #[cfg(feature = "nccl")]
 pub use ironwarp_host::neighbours::nccl;
+#[cfg(feature = "pyo3")]
+pub use ironwarp_host::neighbours::python;
 pub use ironwarp_host::{
     ArrayError, AsParameter, Buffer, BufferMut, BufferReader, BufferWriter, CodeError,
     ComputeCapability, CopyBound, Count, DeviceBuffer, DeviceLimits, Dims, DriverError, Error,
     Event, FaultElement, FaultKind, Gpu, Gpus, Graph, Grid, InKernel, IpcError, IpcHandle,
     IpcMapping, KernelFault, KernelReport, Launch, Limit, Location, MachineCode, ManagedBuffer,
-    MemoryKind, MemoryUsage, OtherThread, PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result,
-    Shaped, ShapedBuffer, ShapedBufferMut, ShapedMut, Stream, StreamFuture, StridedBuffer,
-    StridedBufferMut, StridedView, StridedViewMut, TensorError, TuningError, Uuid, View, ViewMut,
-    gpu, gpus, sim, simulator, synchronize,
+    MemoryKind, MemoryUsage, OtherThread, PinnedBuffer, Pointer, PointerMut, RankError,
+    RawIpcHandle, Result, Shaped, ShapedBuffer, ShapedBufferMut, ShapedMut, Stream, StreamFuture,
+    StridedBuffer, StridedBufferMut, StridedView, StridedViewMut, TensorError, TuningError, Uuid,
+    View, ViewMut, gpu, gpus, sim, simulator, synchronize,
 };
 pub use ironwarp_macros::{Parameter, enable, foreign, kernel, launch, ptx};
 

@@ -41,6 +41,8 @@ pub struct FaultRecord {
     pub replays: u64,
     /// In mapped host memory.
     pub long_message: *mut LongMessage,
+    /// A word of mapped host memory that each report sets, so that the host can learn of one with no wait.
+    pub alarm: *mut u64,
 }
 
 /// One launch's failure. It lives in mapped host memory, so that checking for one needs no copy.

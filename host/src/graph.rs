@@ -121,6 +121,17 @@ impl<'a> Snapshot<'a> {
     }
 }
 
+/// For tests, which have no other library on the emulator: captures `stream` as one would. The result queues a replay.
+#[cfg(feature = "emulator")]
+pub fn capture_as_neighbour<F: FnOnce() -> Result<()>>(
+    stream: &Stream,
+    body: F,
+) -> Result<Box<dyn Fn(&Stream) -> Result<()>>> {
+    let replay =
+        crate::backend::cuda::capture_as_neighbour(&**stream.queue(), || stream.scope(body))?;
+    Ok(Box::new(move |stream| replay(&**stream.queue())))
+}
+
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Graph");

@@ -60,8 +60,8 @@ pub use code::Code;
 pub use cubin::Cubin;
 pub use device::{Gpus, gpu, gpus, simulator};
 pub use error::{
-    ArrayError, CodeError, CopyBound, DriverError, Error, IpcError, Limit, Result, TensorError,
-    TuningError,
+    ArrayError, CodeError, CopyBound, DriverError, Error, IpcError, Limit, RankError, Result,
+    TensorError, TuningError,
 };
 pub use fault::{FaultElement, FaultKind, KernelFault, Location, OtherThread};
 pub use gpu::{ComputeCapability, DeviceLimits, Gpu, MemoryUsage, Uuid};
@@ -79,6 +79,8 @@ pub use stream::{Event, Stream, StreamFuture, synchronize};
 
 /// What the macros expand to, and what the tests look at.
 pub mod expansion {
+    #[cfg(feature = "emulator")]
+    pub use crate::graph::capture_as_neighbour;
     pub use crate::{
         buffer::{Layout, Region, Sealed, Writable, assume_written, check_lengths, filled},
         code::{Declaration, Library},

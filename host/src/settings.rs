@@ -24,12 +24,18 @@ pub(crate) struct Settings {
     pub(crate) emulator_timeout: Duration,
     pub(crate) warns: bool,
     pub(crate) profiles: bool,
+    #[cfg(any(feature = "cudarc", feature = "pyo3"))]
+    pub(crate) launches_block: bool,
     pub(crate) contexts_per_gpu: u8,
     pub(crate) heap_bytes: usize,
     pub(crate) heap_statistics: bool,
     pub(crate) cache_directory: Option<PathBuf>,
     pub(crate) cache_bytes: usize,
     pub(crate) nvrtc: Option<PathBuf>,
+    #[cfg(feature = "nccl")]
+    pub(crate) nccl: Option<PathBuf>,
+    #[cfg(feature = "nccl")]
+    pub(crate) nccl_timeout: Duration,
 }
 
 pub(crate) fn get() -> Result<&'static Settings> {
@@ -54,6 +60,11 @@ fn from_environment() -> Result<Settings> {
     let switch = |variable| {
         read(variable, "`0` or `1`", |value| ["0", "1"].contains(&value).then_some(value == "1"))
     };
+    let seconds = |variable| {
+        read(variable, "a number of seconds above 0", |value| {
+            Duration::try_from_secs_f64(value.parse().ok()?).ok().filter(|it| !it.is_zero())
+        })
+    };
     let targets = read("IRONWARP_SIM_ASSEMBLE", "a list such as `sm_80,sm_90`", |value| {
         value.split(',').map(generation).collect()
     })?;
@@ -65,18 +76,21 @@ fn from_environment() -> Result<Settings> {
         simulator_seed: read("IRONWARP_SIM_SEED", "a whole number below 2^64", |value| {
             value.parse().ok()
         })?,
-        emulator_timeout: read("IRONWARP_PTX_TIMEOUT", "a number of seconds above 0", |value| {
-            Duration::try_from_secs_f64(value.parse().ok()?).ok().filter(|it| !it.is_zero())
-        })?
-        .unwrap_or(Duration::from_secs(30)),
+        emulator_timeout: seconds("IRONWARP_PTX_TIMEOUT")?.unwrap_or(Duration::from_secs(30)),
         warns: switch("IRONWARP_WARNINGS")?.unwrap_or(true),
         profiles: switch("IRONWARP_PROFILE")?.unwrap_or(false),
+        #[cfg(any(feature = "cudarc", feature = "pyo3"))]
+        launches_block: env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|it| it == "1"),
         contexts_per_gpu: count("IRONWARP_CONTEXTS_PER_GPU")?.unwrap_or(1),
         heap_bytes: bytes("IRONWARP_HEAP_BYTES")?.unwrap_or(64 << 20),
         heap_statistics: switch("IRONWARP_NRT_STATS")?.unwrap_or(false),
         cache_directory: path("IRONWARP_CACHE_DIR"),
         cache_bytes: bytes("IRONWARP_CACHE_BYTES")?.unwrap_or(256 << 20),
         nvrtc: path("IRONWARP_NVRTC"),
+        #[cfg(feature = "nccl")]
+        nccl: path("IRONWARP_NCCL"),
+        #[cfg(feature = "nccl")]
+        nccl_timeout: seconds("IRONWARP_NCCL_TIMEOUT")?.unwrap_or(Duration::from_secs(300)),
     })
 }
 

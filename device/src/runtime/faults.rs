@@ -153,6 +153,7 @@ unsafe fn write_report(
         (*report).message = empty(FaultReport::PIECES);
         gpu::fence_system();
         (*report).is_filled = 1;
+        *record.alarm = 1;
 
         let long = record.long_message;
         if kind != FaultKind::Panic || (*long).is_taken != 0 {

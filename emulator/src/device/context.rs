@@ -80,7 +80,7 @@ impl Context {
     /// Waits for all the work that has been queued.
     pub fn synchronize(&self) -> Result {
         let streams: Vec<_> = lock(&self.streams).iter().filter_map(Weak::upgrade).collect();
-        streams.iter().try_for_each(Stream::synchronize).and(self.check())
+        streams.iter().try_for_each(Stream::finish).and(self.check())
     }
 
     /// Links the files.

@@ -1,11 +1,13 @@
 //! Contexts, streams, events and graphs, which behave as a driver's do.
 
 mod context;
+mod graph;
 mod stream;
 mod work;
 
 pub use context::{Context, Options};
-pub use stream::{Event, Graph, Stream};
+pub use graph::Graph;
+pub use stream::{Event, Stream};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

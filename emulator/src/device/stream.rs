@@ -1,7 +1,7 @@
 //! Queues of work. Each stream has a thread of the host's while it has work, so streams really overlap.
 
-use super::{Context, lock};
-use crate::error::{Result, failure};
+use super::{Context, Graph, graph::Node, lock};
+use crate::error::{Result, failure, require};
 use std::{
     collections::VecDeque,
     panic::{self, AssertUnwindSafe},
@@ -31,12 +31,8 @@ struct Queue {
     /// Each piece with the marks that follow it. The first is running.
     pending: VecDeque<(Work, Vec<Mark>)>,
     /// Where work goes instead, during a capture.
-    captured: Option<Vec<Work>>,
+    captured: Option<Graph>,
 }
-
-/// Work that has been captured.
-#[derive(Clone)]
-pub struct Graph(Arc<[Work]>);
 
 impl Stream {
     pub(super) fn new(context: Arc<Context>) -> Self {
@@ -55,7 +51,7 @@ impl Stream {
             .wait_while(lock(&self.queue), |it| it.pending.len() >= MAX_PENDING)
             .unwrap_or_else(PoisonError::into_inner);
         if let Some(captured) = &mut queue.captured {
-            captured.push(work);
+            captured.add(Node::Work(work));
             return Ok(());
         }
         if queue.pending.is_empty() {
@@ -98,24 +94,31 @@ impl Stream {
 
     /// Waits for its work.
     pub fn synchronize(self: &Arc<Self>) -> Result {
+        self.check_not_captured().and_then(|()| self.finish())
+    }
+
+    pub(super) fn finish(self: &Arc<Self>) -> Result {
         self.mark().wait();
         self.context.check()
     }
 
     /// Whether it has no work.
     pub fn is_idle(&self) -> Result<bool> {
+        self.check_not_captured()?;
         let is_idle = lock(&self.queue).pending.is_empty();
         self.context.check().map(|()| is_idle)
     }
 
     /// Sets the event to the end of the work so far.
     pub fn record(&self, event: &Event) -> Result {
+        self.check_not_captured()?;
         *lock(&event.mark) = self.mark();
         self.context.check()
     }
 
     /// Holds its later work until the event, as it is now set, has been reached.
     pub fn follow(self: &Arc<Self>, event: &Event) -> Result {
+        self.check_not_captured()?;
         let mark = event.mark();
         self.push(Arc::new(move || {
             mark.wait();
@@ -125,39 +128,42 @@ impl Stream {
 
     /// Keeps its later work for a graph, and runs none of that.
     pub fn begin_capture(&self) {
-        lock(&self.queue).captured = Some(Vec::new());
+        lock(&self.queue).captured = Some(Graph::default());
     }
 
-    /// Whether a capture has begun and not ended.
-    pub fn is_capturing(&self) -> bool {
-        lock(&self.queue).captured.is_some()
+    /// The graph of a capture that has begun and not ended.
+    pub fn capture(&self) -> Option<Graph> {
+        lock(&self.queue).captured.clone()
     }
 
     /// What has been captured.
     pub fn end_capture(&self) -> Result<Graph> {
         let captured = lock(&self.queue).captured.take();
-        captured
-            .map(|it| Graph(it.into()))
-            .ok_or_else(|| failure!(Argument, "the stream is not being captured"))
+        captured.ok_or_else(|| failure!(Argument, "the stream is not being captured"))
     }
 
-    /// Queues all of a graph's work.
-    pub fn replay(self: &Arc<Self>, Graph(all): &Graph) -> Result {
-        let all = Arc::clone(all);
-        self.push(Arc::new(move || all.iter().try_for_each(|work| work())))
+    /// A GPU's driver would spoil the capture.
+    fn check_not_captured(&self) -> Result {
+        require!(
+            self.capture().is_none(),
+            Argument,
+            "a stream that is being captured cannot do that"
+        );
+        Ok(())
     }
 }
 
-/// A point in some stream's work.
+/// A point in some stream's work. A clone is the same event.
+#[derive(Clone)]
 pub struct Event {
     context: Arc<Context>,
-    mark: Mutex<Mark>,
+    mark: Arc<Mutex<Mark>>,
 }
 
 impl Event {
     /// It counts as reached until a stream records it.
     pub fn new(context: Arc<Context>) -> Self {
-        Self { context, mark: Mutex::new(Mark::new(Instant::now().into())) }
+        Self { context, mark: Mutex::new(Mark::new(Instant::now().into())).into() }
     }
 
     fn mark(&self) -> Mark {

@@ -62,7 +62,7 @@ impl Stream {
         let (is_from_host, is_to_host) =
             (holder(from, bytes)?.is_none(), holder(to, bytes)?.is_none());
         require!(
-            !(is_to_host && self.is_capturing()),
+            !(is_to_host && self.capture().is_some()),
             Argument,
             "a graph cannot write ordinary memory"
         );

@@ -62,13 +62,19 @@ pub(crate) trait Launcher: Send {
 pub(crate) struct Receipt {
     pub(super) issuer: Arc<dyn Issuer>,
     /// Which of the issuer's it is.
-    pub(super) number: usize,
+    pub(crate) number: usize,
     pub(super) kernel: Option<&'static Record>,
     /// The simulator's checks have failed it, and the caller is to be told at once.
     pub(crate) is_finding: bool,
 }
 
 impl Receipt {
+    /// That of another library's work.
+    #[cfg(feature = "nccl")]
+    pub(crate) fn new(issuer: Arc<dyn Issuer>, number: usize) -> Self {
+        Self { issuer, number, kernel: None, is_finding: false }
+    }
+
     /// # Safety
     ///
     /// The work must have ended.
@@ -89,6 +95,7 @@ pub(crate) trait Issuer: Send + Sync {
 pub(crate) struct Fault {
     /// Its place among a graph's commands, or 0.
     pub(crate) command: usize,
-    /// It may read the device's memory, so it waits until someone is to be told.
+    /// It may read the device's memory, so it waits until someone is to be told. It gives an `Err` for a
+    /// failure that is not a kernel's.
     pub(crate) describe: Arc<dyn Fn() -> Result<KernelFault> + Send + Sync>,
 }

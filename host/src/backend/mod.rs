@@ -3,6 +3,7 @@
 mod command;
 pub(crate) mod cuda;
 mod function;
+mod guest;
 mod host_memory;
 mod launcher;
 #[cfg(target_os = "linux")]
@@ -11,9 +12,14 @@ pub(crate) mod sim;
 
 pub(crate) use command::{Call, Command, Route, Stored};
 pub(crate) use function::{Entry, Function, Kernel, LoadedModule, check_local_bytes};
+pub(crate) use guest::{CaptureId, Guest};
 pub(crate) use launcher::{Compiled, Fault, Issuer, Launcher, Receipt, Ticket};
 
-use crate::{code::Assembler, error::Result, gpu::Properties};
+use crate::{
+    code::Assembler,
+    error::{Error, Result},
+    gpu::Properties,
+};
 use host_memory::host_memory;
 use std::{any::Any, ffi::c_void, sync::Arc};
 
@@ -81,7 +87,18 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Runs `body` with the device's context current, for another library.
     #[cfg(any(feature = "arrow", feature = "cublas", feature = "cufft", feature = "nccl"))]
     fn with_context(&self, _body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        Err(crate::error::Error::Unsupported { what: "other libraries' GPU work on the simulator" })
+        Err(Error::Unsupported { what: "other libraries' GPU work on the simulator" })
+    }
+
+    /// Waits for all of its work, whichever library has queued that.
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// A word that each launch sets as it fails, if launches can fail after they return.
+    #[cfg(any(feature = "cudarc", feature = "pyo3"))]
+    fn alarm(&'static self) -> Result<Option<&'static std::sync::atomic::AtomicU64>> {
+        Ok(None)
     }
 
     fn free_memory(&self) -> Result<usize>;
@@ -182,8 +199,25 @@ pub(crate) trait Queue: Any + Send + Sync {
 
     fn is_idle(&self) -> bool;
 
-    /// Fails while another library records it in a graph, whose replays we could neither order nor watch.
-    fn check_not_captured(&self) -> Result<()>;
+    /// Whether another library is recording it in a graph.
+    fn is_captured(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// `operation` completes "cannot …".
+    fn check_not_captured(&self, operation: &'static str) -> Result<()> {
+        if self.is_captured()? { Err(Error::Capture { operation }) } else { Ok(()) }
+    }
+
+    /// The capture that it is in. This is slower than [`is_captured`](Self::is_captured).
+    fn capture(&self) -> Result<Option<CaptureId>> {
+        Ok(None)
+    }
+
+    /// Starts a part in the graph that it is being captured in.
+    fn join_capture(self: Arc<Self>) -> Result<Box<dyn Guest>> {
+        Err(Error::Unsupported { what: "other libraries' graphs on the simulator" })
+    }
 
     fn as_raw(&self) -> *mut c_void;
 

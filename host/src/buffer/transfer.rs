@@ -46,7 +46,7 @@ pub(crate) unsafe fn fill<T: Plain>(
 }
 
 /// Orders this thread's default stream after what a new allocation's last owner left running, and
-/// fills it with a `pattern`, unless that is empty. A graph that is being captured does not put that off.
+/// fills it with a `pattern`, unless that is empty. A graph of ours that is being captured does not put that off.
 ///
 /// # Safety
 ///
@@ -58,6 +58,14 @@ pub(super) unsafe fn prepare(span: Span<'_>, pattern: &[u8]) -> Result<()> {
     }
     let track = stream::default_track(span.allocation.gpu)?;
     let fill = Command::Fill { start: span.address(), pattern: Cow::Borrowed(pattern), bytes };
+    if track.queue.is_captured()? {
+        // SAFETY: the caller's promise.
+        return if bytes == 0 {
+            Ok(())
+        } else {
+            unsafe { submit(&track, &[(span, Mode::Write)], &[], fill) }.map(drop)
+        };
+    }
     let operation =
         Operation { track: &track, needs: Resources::default(), effect: Effect::Nothing };
     // SAFETY: the bytes are within the span, whose allocation waits for its uses.

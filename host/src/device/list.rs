@@ -117,13 +117,22 @@ impl Gpu {
 
     /// Runs `body` with this device current on this thread: buffers, streams and launches go to it.
     pub fn scope<R>(&self, body: impl FnOnce() -> R) -> R {
-        struct Restore(Option<Gpu>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                SCOPED.set(self.0);
-            }
-        }
-        let _restore = Restore(SCOPED.replace(Some(*self)));
+        let _current = self.enter();
         body()
+    }
+
+    pub(crate) fn enter(self) -> Current {
+        Current { former: SCOPED.replace(Some(self)) }
+    }
+}
+
+/// Keeps a device current until it is dropped.
+pub(crate) struct Current {
+    former: Option<Gpu>,
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        SCOPED.set(self.former);
     }
 }

@@ -4,6 +4,8 @@ mod list;
 
 pub use list::{Gpus, gpu, gpus, simulator};
 
+pub(crate) use list::Current;
+
 use crate::{
     backend::Backend,
     error::Result,

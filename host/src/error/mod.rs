@@ -4,6 +4,7 @@ mod array;
 mod bounds;
 mod code;
 mod ipc;
+mod rank;
 mod tensor;
 mod tuning;
 
@@ -11,6 +12,7 @@ pub use array::ArrayError;
 pub use bounds::{CopyBound, Limit};
 pub use code::CodeError;
 pub use ipc::IpcError;
+pub use rank::RankError;
 pub use tensor::TensorError;
 pub use tuning::TuningError;
 
@@ -214,7 +216,8 @@ pub enum Error {
         reason: &'static str,
     },
 
-    /// Something was done inside [`Graph::capture`](crate::Graph::capture) that a graph cannot repeat.
+    /// Something was done that a graph cannot repeat, inside [`Graph::capture`](crate::Graph::capture) or another
+    /// library's capture.
     #[error("cannot {operation} while a graph is being captured")]
     #[non_exhaustive]
     Capture {
@@ -234,6 +237,20 @@ pub enum Error {
     /// Another library's array cannot be used as it was asked to be.
     #[error("{0}")]
     Tensor(Box<TensorError>),
+
+    /// Another process of the job has failed, or cannot be reached. What this one was to receive is poisoned.
+    #[error("{0}")]
+    Rank(Box<RankError>),
+
+    /// A rank's number is not among a communicator's.
+    #[error("there is no rank {rank} in a group of {ranks}")]
+    #[non_exhaustive]
+    NoSuchRank {
+        /// The number that was asked for.
+        rank: u32,
+        /// How many there are.
+        ranks: u32,
+    },
 
     /// A tuner could not choose.
     #[error("{0}")]

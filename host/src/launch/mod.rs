@@ -140,7 +140,8 @@ unsafe fn queue<'a>(
                 }
             };
             argument.ordinary_on(track.gpu, note).map(|it| raw.write(it)).is_some()
-        });
+        })
+        && !track.queue.is_captured()?;
     if !is_usual {
         check_grid(arguments.iter().filter_map(Argument::len).max().unwrap_or(0));
         // SAFETY: the caller's promise.

@@ -1,6 +1,6 @@
 //! Untyped memory, and what becomes of it when its last user has gone.
 
-use super::{Mode, Span, foreign, history::History, pool::Block};
+use super::{Mode, Span, foreign, foreign_graph::Memberships, history::History, pool::Block};
 use crate::{
     backend::{Address, Memory, MemoryKind, Owner},
     error::{Error, IpcError, Result},
@@ -42,6 +42,7 @@ pub(crate) struct Allocation {
     /// Something that is not a borrow reaches it, so submitting needs `submission`.
     is_aliased: AtomicBool,
     submission: Mutex<()>,
+    pub(super) graphs: Memberships,
     /// Its address has been given out, and is in [`foreign`]'s list.
     pub(super) is_listed: AtomicBool,
     /// Another process or library may still be using it, so it is never reused.
@@ -120,6 +121,7 @@ impl Allocation {
             _owner: None,
             is_aliased: false.into(),
             submission: Mutex::default(),
+            graphs: Memberships::default(),
             is_listed: false.into(),
             is_exported: false.into(),
             is_snapshot: false.into(),
@@ -167,16 +169,21 @@ impl Allocation {
     #[cfg(any(feature = "arrow", feature = "dlpack"))]
     pub(crate) fn hand_out(&self) -> Result<()> {
         self.note_export();
-        if self.is_loan.load(Relaxed) { Err(self.refusal("it is only borrowed")) } else { Ok(()) }
+        if self.is_loan() { Err(self.refusal("it is only borrowed")) } else { Ok(()) }
     }
 
-    #[cfg(feature = "cudarc")]
+    /// Whether it is only borrowed, so that its owner orders its uses and keeps it alive.
+    pub(crate) fn is_loan(&self) -> bool {
+        self.is_loan.load(Relaxed)
+    }
+
+    #[cfg(any(feature = "cudarc", feature = "dlpack"))]
     pub(crate) fn start_loan(&self) {
         self.is_loan.store(self.origin == Origin::Foreign, Relaxed);
     }
 
     /// No work that uses it is queued after this.
-    #[cfg(feature = "cudarc")]
+    #[cfg(any(feature = "cudarc", feature = "dlpack"))]
     pub(crate) fn end_loan(&self) {
         let _no_submission = self.lock_submission();
         self.is_returned.store(true, Relaxed);
@@ -209,15 +216,13 @@ impl Allocation {
     #[inline]
     pub(crate) fn check_live(&self) -> Result<()> {
         let is_freed = || self.memory.as_ref().is_some_and(|it| !it.is_live());
-        let is_returned = || self.is_loan.load(Relaxed) && self.is_returned.load(Relaxed);
-        if self.origin == Origin::Foreign && (is_returned() || is_freed()) {
-            return Err(self.refusal(if is_freed() {
-                "its owner has freed it"
-            } else {
-                "it was only borrowed"
-            }));
+        match (self.origin, self.is_loan()) {
+            (_, true) if self.is_returned.load(Relaxed) => {
+                Err(self.refusal("it was only borrowed"))
+            }
+            (Origin::Foreign, false) if is_freed() => Err(self.refusal("its owner has freed it")),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     #[cold]

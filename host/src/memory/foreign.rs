@@ -90,9 +90,14 @@ pub(crate) fn adopt(
     Ok((share, owner))
 }
 
-/// Like [`adopt`], for ordinary host memory, which the simulator `gpu` can use in place.
-#[cfg(feature = "dlpack")]
-pub(crate) fn adopt_from_host(
+/// Like [`adopt`], for memory of `gpu` that the driver may not know: the host's, which the simulator uses in
+/// place, or what a graph that is being captured will allocate.
+///
+/// # Safety
+///
+/// The device must be able to use the bytes for as long as work on them is queued.
+#[cfg(any(feature = "cudarc", feature = "dlpack"))]
+pub(crate) unsafe fn adopt_unchecked(
     gpu: Gpu,
     start: Address,
     bytes: usize,
@@ -115,13 +120,13 @@ pub(crate) fn adopt_from_host(
         }
 
         fn export(&self) -> Result<ExportKey> {
-            Err(crate::error::IpcError::NotExportable { what: "another library's host memory" }
+            Err(crate::error::IpcError::NotExportable { what: "memory that is only borrowed" }
                 .into())
         }
     }
 
-    if bytes == 0 || find_exposed(start).is_some() {
-        return adopt(start, bytes, Layout::new::<u8>(), owner);
+    if bytes == 0 || start.0 == 0 || find_exposed(start).is_some() {
+        return gpu.scope(|| adopt(start, bytes, Layout::new::<u8>(), owner));
     }
     Ok((
         Share::whole(Allocation::borrowed(

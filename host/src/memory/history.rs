@@ -224,6 +224,12 @@ impl History {
         }
     }
 
+    /// Forgets every use, and gives those that may be running. Something else must then outlast them.
+    #[cfg(any(feature = "cudarc", feature = "dlpack"))]
+    pub(crate) fn take_uses(&self) -> smallvec::SmallVec<[Use; 4]> {
+        self.with(std::mem::take).all().filter(|it| !it.has_ended()).cloned().collect()
+    }
+
     /// Whether all that may not have ended is the calling thread's.
     pub(super) fn is_only_mine(&mut self) -> bool {
         self.uses.get_mut().all().all(|it| it.track.is_mine() || it.has_ended())

@@ -2,6 +2,7 @@
 
 mod allocation;
 pub(crate) mod foreign;
+pub(crate) mod foreign_graph;
 mod history;
 mod pool;
 mod reads;

@@ -3,7 +3,7 @@
 //! It keeps them whole and never splits one, so a buffer can always be exported. A block keeps its
 //! record of uses, so dropping a buffer need not wait: the next owner's work is ordered after them.
 
-use super::history::History;
+use super::{foreign_graph, history::History};
 use crate::{
     backend::Memory,
     error::Result,
@@ -135,6 +135,7 @@ impl Gpu {
     /// Gives the driver back the memory of dropped buffers, so that other libraries can have it.
     /// It waits for any work that still uses that memory.
     pub fn release_cached_memory(&self) {
+        foreign_graph::release_destroyed();
         self.pool().release();
     }
 

@@ -5,6 +5,7 @@ use crate::{
     backend::{Marker, Purpose, Ticket},
     error::{Error, Result},
     gpu::Gpu,
+    memory::foreign_graph::report_replays,
     track::Track,
 };
 use std::{fmt, sync::Arc, time::Duration};
@@ -66,7 +67,8 @@ impl Event {
     pub(super) unsafe fn conclude(&self, collects: impl Fn(&Track) -> bool) -> Result<()> {
         // SAFETY: the caller's promise.
         self.work.iter().try_for_each(|(track, ticket)| unsafe { track.note_end(*ticket) })?;
-        self.work.iter().try_for_each(|(track, ticket)| track.report(*ticket, collects(track)))
+        self.work.iter().try_for_each(|(track, ticket)| track.report(*ticket, collects(track)))?;
+        report_replays(Some(self.gpu))
     }
 }
 

@@ -8,14 +8,16 @@ pub use event::Event;
 pub use future::StreamFuture;
 pub use work::synchronize;
 
-pub(crate) use work::{OwnTrack, default_track};
+pub(crate) use work::{Chosen, OwnTrack, default_track};
 
 use crate::{
     backend::{Purpose, Queue},
     capture,
+    device::Current,
     error::Result,
     gpu::Gpu,
     locks::lock,
+    memory::foreign_graph::report_replays,
     track::Track,
 };
 use std::{
@@ -33,6 +35,8 @@ pub struct Stream(Arc<Shared>);
 struct Shared {
     gpu: Gpu,
     queue: Arc<dyn Queue>,
+    /// That of each of its tracks.
+    is_blocking: bool,
     tracks: Mutex<Vec<Arc<Track>>>,
     watcher: future::Watcher,
 }
@@ -80,12 +84,20 @@ impl Stream {
 
     fn over(gpu: Gpu, queue: Arc<dyn Queue>) -> Self {
         let (tracks, watcher) = Default::default();
-        Self(Arc::new(Shared { gpu, queue, tracks, watcher }))
+        Self(Arc::new(Shared { gpu, queue, is_blocking: false, tracks, watcher }))
+    }
+
+    /// The same queue, on which each launch waits for itself and gives its own failure.
+    #[cfg(any(feature = "cudarc", feature = "pyo3"))]
+    pub(crate) fn blocking(&self) -> Self {
+        let (gpu, queue, (tracks, watcher)) =
+            (self.gpu(), Arc::clone(self.queue()), Default::default());
+        Self(Arc::new(Shared { gpu, queue, is_blocking: true, tracks, watcher }))
     }
 
     /// Its `CUstream`, for another library to queue work on. On the simulator it is null.
     pub fn as_raw(&self) -> *mut c_void {
-        self.0.queue.as_raw()
+        self.queue().as_raw()
     }
 
     /// Its device.
@@ -95,8 +107,13 @@ impl Stream {
 
     /// Runs `body` with its device current, and with it as this thread's default stream there.
     pub fn scope<R>(&self, body: impl FnOnce() -> R) -> R {
-        let _chosen = work::Chosen::new(self);
-        self.gpu().scope(body)
+        let _entered = self.enter();
+        body()
+    }
+
+    /// Starts a [`scope`](Self::scope), which lasts as long as the result.
+    pub(crate) fn enter(&self) -> (Chosen, Current) {
+        (Chosen::new(self), self.gpu().enter())
     }
 
     /// Waits for everything queued on it, and fails if one of its kernels did. It reports each failure once.
@@ -110,7 +127,8 @@ impl Stream {
         tracks.iter().zip(marks).try_for_each(|(track, mark)| unsafe { track.note_end(mark) })?;
         // Another thread's fault must not keep this one from collecting its own.
         tracks.sort_by_key(|track| !track.is_mine());
-        check_all(&tracks)
+        check_all(&tracks)?;
+        report_replays(Some(self.gpu()))
     }
 
     /// An event that happens when the work queued so far has ended.
@@ -130,6 +148,10 @@ impl Stream {
     /// Another handle to the same stream.
     pub(crate) fn share(&self) -> Self {
         Self(Arc::clone(&self.0))
+    }
+
+    pub(crate) fn queue(&self) -> &Arc<dyn Queue> {
+        &self.0.queue
     }
 
     /// This thread's track.

@@ -1,7 +1,15 @@
 //! Each host thread's share in the streams.
 
 use super::{Shared, Stream, check_all};
-use crate::{capture, error::Result, gpu::Gpu, locks::lock, sweep::SweepTimer, track::Track};
+use crate::{
+    capture,
+    error::Result,
+    gpu::Gpu,
+    locks::lock,
+    memory::foreign_graph::{captured_queues, report_replays},
+    sweep::SweepTimer,
+    track::Track,
+};
 use std::{
     cell::RefCell,
     collections::BTreeMap,
@@ -55,7 +63,7 @@ impl ThreadWork {
             self.tracks.retain(|_, (stream, track)| stream.strong_count() > 0 || !track.is_spent());
             self.tracks.len()
         });
-        let track = Rc::new(Track::new(stream.gpu, Arc::clone(&stream.queue)));
+        let track = Rc::new(Track::new(stream.gpu, Arc::clone(&stream.queue), stream.is_blocking));
         self.tracks.insert(Arc::as_ptr(stream).addr(), (Arc::downgrade(stream), Rc::clone(&track)));
         let mut tracks = lock(&stream.tracks);
         tracks.retain(|track| !(track.is_abandoned() && track.is_spent()));
@@ -88,7 +96,7 @@ pub(super) fn forget_if_spent(stream: &Shared) {
 }
 
 /// Makes a stream the default one until it is dropped.
-pub(super) struct Chosen(Gpu);
+pub(crate) struct Chosen(Gpu);
 
 impl Chosen {
     pub(super) fn new(stream: &Stream) -> Self {
@@ -124,5 +132,7 @@ pub fn synchronize() -> Result<()> {
         with_work(|work| work.tracks.values().map(|(_, track)| Arc::clone(track)).collect());
     // So that the order of the errors does not depend on addresses.
     tracks.sort_by_key(|track| track.latest());
-    check_all(&tracks)
+    check_all(&tracks)?;
+    captured_queues().iter().try_for_each(|queue| queue.synchronize())?;
+    report_replays(None)
 }

@@ -24,14 +24,19 @@ impl Span<'_> {
         (running, taints)
     }
 
+    pub(crate) fn running_uses(self, mode: Mode) -> SmallVec<[Use; 4]> {
+        self.conflicts(mode).0
+    }
+
     /// Waits until nothing uses these bytes, whether or not they are poisoned.
     pub(crate) fn await_uses(self) {
         // This fails only if the context is lost, and then nothing is running.
-        self.conflicts(Mode::Write).0.iter().for_each(|it| _ = it.track.wait(it.ticket));
+        self.running_uses(Mode::Write).iter().for_each(|it| _ = it.track.wait(it.ticket));
     }
 
     /// Waits until the host may use these bytes in this way, and fails if they are poisoned.
     pub(crate) fn settle(self, mode: Mode) -> Result<()> {
+        self.catch_up(mode)?;
         let (running, taints) = self.conflicts(mode);
         running.iter().try_for_each(|it| it.track.wait(it.ticket))?;
         let mut poison = Poison::default();
@@ -44,9 +49,21 @@ impl Span<'_> {
     }
 
     /// Fails if the bytes are poisoned. It waits only if a launch that could poison them may be running.
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn check_sound(self) -> Result<()> {
-        if self.conflicts(Mode::Read).1.is_empty() { Ok(()) } else { self.settle(Mode::Read) }
+    ///
+    /// It passes over the running writes that are `trusted`.
+    #[cfg(any(feature = "cudarc", feature = "nccl"))]
+    pub(crate) fn check_sound(self, trusted: impl Fn(Ticket) -> bool) -> Result<()> {
+        self.catch_up(Mode::Read)?;
+        let mut is_suspect = false;
+        self.allocation.history.with(|uses| {
+            uses.writes(self.range(), |_, Written { by, taint }| {
+                let is_trusted = |taint: &Taint| {
+                    taint.is_open() && by.as_ref().is_some_and(|it| trusted(it.ticket))
+                };
+                is_suspect |= taint.as_ref().is_some_and(|it| !is_trusted(it));
+            });
+        });
+        if is_suspect { self.settle(Mode::Read) } else { Ok(()) }
     }
 
     /// The program is about to write the bytes, which ends the poison that it has been told of.
@@ -61,6 +78,8 @@ impl Span<'_> {
     }
 
     pub(crate) fn clear_poison(self) {
+        // If that fails, so does the next use.
+        _ = self.catch_up(Mode::Read);
         self.allocation.history.with(|uses| uses.clear_poison(self.range()));
     }
 }

@@ -5,6 +5,7 @@
 //! graph or a foreign view gets round them, the allocation has a lock for that.
 
 mod flow;
+mod foreign_capture;
 mod host;
 mod ordering;
 mod recording;
@@ -56,6 +57,11 @@ pub(crate) unsafe fn submit(
         // SAFETY: the caller's promise.
         return unsafe { recording::add(track.gpu, spans, unordered, command) }.map(|()| None);
     }
+    if track.queue.is_captured()? {
+        let used = spans.iter().chain(unordered).copied();
+        // SAFETY: the caller's promise.
+        return unsafe { foreign_capture::add(track, used, &command) }.map(|()| None);
+    }
     let effect = if is_launch { Effect::Compute { unordered } } else { Effect::Transfer };
     let operation = Operation { track, needs: command.needs(), effect };
     // SAFETY: the caller's promise, and each allocation waits for its uses.
@@ -65,5 +71,5 @@ pub(crate) unsafe fn submit(
             transfer => transfer.transfer(&*track.queue).map(|()| None),
         }
     };
-    track.gpu.with_room(|| operation.queue(spans, enqueue))
+    track.gpu.with_room(|| operation.queue_uncaptured(spans, enqueue))
 }

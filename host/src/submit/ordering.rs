@@ -59,9 +59,22 @@ impl Operation<'_> {
         spans: &[Used<'_>],
         enqueue: impl FnOnce(Ticket) -> Result<Option<Receipt>>,
     ) -> Result<Option<Taint>> {
+        self.track.queue.check_not_captured("use another library, or replay a graph,")?;
+        self.queue_uncaptured(spans, enqueue)
+    }
+
+    /// The same, once it is known that no other library is capturing the track's queue.
+    pub(super) fn queue_uncaptured(
+        self,
+        spans: &[Used<'_>],
+        enqueue: impl FnOnce(Ticket) -> Result<Option<Receipt>>,
+    ) -> Result<Option<Taint>> {
         let is_aliased = spans.iter().any(|(span, _)| span.allocation.is_aliased());
         let _locks = is_aliased.then(|| lock_aliased(spans));
-        self.track.queue.check_not_captured()?;
+        let mut graphs = Vec::new();
+        for &(span, mode) in spans.iter().filter(|_| is_aliased) {
+            graphs.extend(span.catch_up(mode)?);
+        }
         let (spans, mut result) = (spans.iter().copied(), None);
         let is_finding = if let Effect::Compute { unordered } = self.effect {
             let spans = SmallVec::<[_; 4]>::from_iter(spans.filter(|(span, _)| span.bytes != 0));
@@ -70,13 +83,14 @@ impl Operation<'_> {
             let spans = spans.enumerate().filter(|(_, (span, _))| span.bytes != 0);
             self.move_data(spans.collect(), enqueue)?
         };
+        graphs.iter().try_for_each(|graph| graph.guest.hold_replays(&*self.track.queue))?;
         if is_finding {
             self.track.report_finding()?;
         }
         Ok(result)
     }
 
-    /// The same for the usual launch, which has no bare address, and no span that is empty or aliased.
+    /// The same for the usual launch, which is not captured, and has no bare address and no span that is empty or aliased.
     #[inline(always)]
     pub(crate) fn queue_usual_launch(
         track: &Arc<Track>,
@@ -84,13 +98,12 @@ impl Operation<'_> {
         spans: &[Used<'_>],
         enqueue: impl FnOnce(Ticket) -> Result<Option<Receipt>>,
     ) -> Result<()> {
-        track.queue.check_not_captured()?;
         let operation = Operation { track, needs, effect: Effect::Compute { unordered: &[] } };
         let is_finding = operation.compute(spans, &[], enqueue, |_| {})?;
         if is_finding { track.report_finding() } else { Ok(()) }
     }
 
-    /// Queues an [`Effect::Compute`], and tells whether the simulator's checks have failed it. No span may be
+    /// Queues an [`Effect::Compute`], and tells whether its failure is to be reported at once. No span may be
     /// empty. `inspect` sees the taint of its results.
     #[inline(always)]
     fn compute(
@@ -128,7 +141,7 @@ impl Operation<'_> {
             }
         };
 
-        let is_finding = receipt.as_ref().is_some_and(|it| it.is_finding);
+        let is_finding = receipt.as_ref().is_some_and(|it| it.is_finding || self.track.is_blocking);
         unordered.iter().for_each(|&used| add_unordered_sources(track, ticket, used, &mut lineage));
         let taint = Taint::new(track.add_step(ticket, receipt, lineage), 0);
         track.publish(ticket);
@@ -166,7 +179,7 @@ impl Operation<'_> {
             Err(error) => return Err(self.record_refusal(ticket, spans, error)),
         };
 
-        let is_finding = receipt.as_ref().is_some_and(|it| it.is_finding);
+        let is_finding = receipt.as_ref().is_some_and(|it| it.is_finding || self.track.is_blocking);
         match self.effect {
             Effect::Replay(flow) => self.record_replay(ticket, receipt, flow, spans, found),
             _ => self.record_transfer(ticket, spans, found),

@@ -20,6 +20,12 @@ static LIVE: LazyLock<Mutex<(Vec<Weak<Track>>, SweepTimer)>> = LazyLock::new(|| 
     Mutex::default()
 });
 
+/// Has `hook` run as the process ends, before the tracks' failures are printed.
+pub(crate) fn at_exit(hook: extern "C" fn()) {
+    LazyLock::force(&LIVE);
+    atexit(hook);
+}
+
 pub(super) fn watch(track: &Arc<Track>) {
     let (live, timer) = &mut *lock(&LIVE);
     timer.tick(live.len(), || {
@@ -50,7 +56,7 @@ pub(super) fn print_untold(track: &Track) {
     // So that the process does not end between a thread's claim and its line.
     let _one_at_a_time = lock(&LIVE);
     if !track.is_abandoned.swap(true, Ordering::AcqRel)
-        && let Some(fault) = track.uncollected.first_untold()
+        && let Some(fault) = track.first_untold()
     {
         note(format_args!("nothing waited for a launch that failed: {fault}"));
     }

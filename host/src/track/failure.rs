@@ -50,9 +50,12 @@ impl Failure {
         self.told_at.get_or_init(Ticket::next);
     }
 
-    fn describe(&self, later_failures: usize) -> Result<KernelFault> {
+    fn describe(&self, later_failures: usize) -> Error {
         let later_failures = later_failures.try_into().unwrap_or(u32::MAX);
-        Ok(KernelFault { later_failures, ..(self.fault.describe)()? })
+        match (self.fault.describe)() {
+            Ok(fault) => Error::Kernel(Box::new(KernelFault { later_failures, ..fault })),
+            Err(error) => error,
+        }
     }
 }
 
@@ -80,18 +83,18 @@ impl Uncollected {
         let mut list = lock(&self.0);
         let count = list.partition_point(|it| it.ticket <= through);
         let Some(first) = list.front().filter(|_| count > 0) else { return Ok(()) };
-        let fault = first.describe(count - 1)?;
+        let error = first.describe(count - 1);
         list.range(..count).for_each(|failure| failure.note_told());
         if collects {
             list.drain(..count);
         }
-        Err(Error::Kernel(Box::new(fault)))
+        Err(error)
     }
 
-    pub(super) fn first_untold(&self) -> Option<KernelFault> {
+    pub(super) fn first_untold(&self) -> Option<Error> {
         let list = lock(&self.0);
         let mut untold = list.iter().filter(|it| it.told_at.get().is_none());
-        untold.next()?.describe(untold.count()).ok()
+        Some(untold.next()?.describe(untold.count()))
     }
 }
 
@@ -131,7 +134,7 @@ impl Poison {
             let list = lock(&track.uncollected.0);
             list.len() - places(&list, first.order()..=first.order()).end
         });
-        let fault = first.describe(later)?;
+        let error = first.describe(later);
         for (place, failure) in self.0.iter().enumerate() {
             failure.note_told();
             let Some(track) = failure.track.upgrade() else { continue };
@@ -143,6 +146,6 @@ impl Poison {
                 list.drain(told);
             }
         }
-        Err(Error::Kernel(Box::new(fault)))
+        Err(error)
     }
 }

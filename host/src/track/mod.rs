@@ -7,12 +7,13 @@ mod failure;
 mod profile;
 mod step;
 
+pub(crate) use at_exit::at_exit;
 pub(crate) use failure::{Failure, Poison};
 pub(crate) use step::{Lineage, Step, Taint};
 
 use crate::{
-    backend::{Launcher, Marker, Purpose, Queue, Receipt, Ticket},
-    error::Result,
+    backend::{Fault, Launcher, Marker, Purpose, Queue, Receipt, Ticket},
+    error::{Error, Result},
     gpu::Gpu,
     locks::PolledLock,
 };
@@ -34,7 +35,10 @@ const STEPS_PER_MARKER: usize = 512;
 pub(crate) struct Track {
     pub(crate) gpu: Gpu,
     pub(crate) queue: Arc<dyn Queue>,
-    owner: ThreadId,
+    /// `None` if it only lists the failures of work that another library has queued.
+    owner: Option<ThreadId>,
+    /// Each launch waits for itself, and gives its own failure.
+    pub(crate) is_blocking: bool,
     /// The owner has ended, so any thread may collect its failures.
     is_abandoned: AtomicBool,
     submitted: Watermark,
@@ -98,7 +102,21 @@ fn current_thread() -> ThreadId {
 
 impl Track {
     /// One for the calling thread.
-    pub(crate) fn new(gpu: Gpu, queue: Arc<dyn Queue>) -> Arc<Self> {
+    pub(crate) fn new(gpu: Gpu, queue: Arc<dyn Queue>, is_blocking: bool) -> Arc<Self> {
+        Self::owned_by(Some(current_thread()), gpu, queue, is_blocking)
+    }
+
+    /// One that has no work, for [`add_failures`](Self::add_failures). Any thread may collect those.
+    pub(crate) fn unowned(gpu: Gpu, queue: Arc<dyn Queue>) -> Arc<Self> {
+        Self::owned_by(None, gpu, queue, false)
+    }
+
+    fn owned_by(
+        owner: Option<ThreadId>,
+        gpu: Gpu,
+        queue: Arc<dyn Queue>,
+        is_blocking: bool,
+    ) -> Arc<Self> {
         let (
             is_abandoned,
             submitted,
@@ -109,11 +127,11 @@ impl Track {
             running,
             uncollected,
         ) = Default::default();
-        let owner = current_thread();
         let track = Arc::new(Self {
             gpu,
             queue,
             owner,
+            is_blocking,
             is_abandoned,
             submitted,
             ended,
@@ -164,6 +182,16 @@ impl Track {
             _ = self.catch_up(&mut running, ticket);
         }
         step
+    }
+
+    /// Lists the faults of work that has ended, and gives their poison.
+    pub(crate) fn add_failures(self: &Arc<Self>, faults: Vec<Fault>) -> Poison {
+        let (ticket, mut poison) = (Ticket::next(), Poison::default());
+        for fault in faults {
+            poison.add(&Failure::new(&Arc::downgrade(self), ticket, fault));
+        }
+        [&self.awaited, &self.ended, &self.submitted].iter().for_each(|it| it.raise(ticket));
+        poison
     }
 
     /// Lets other threads wait for an operation, once it is queued and has its step.
@@ -250,7 +278,7 @@ impl Track {
     /// Whether all of its work has ended and nothing is left to report. It does not wait for any.
     pub(crate) fn is_spent(&self) -> bool {
         let latest = self.latest();
-        self.queue.is_idle() && self.wait(latest).is_ok() && self.uncollected.is_empty()
+        self.queue.is_idle() && self.wait(latest).is_ok() && !self.has_failures()
     }
 
     /// Waits for the operations up to this one, and fails with the first failure among them that has not
@@ -269,6 +297,16 @@ impl Track {
         if self.uncollected.starts_at(latest) { self.report(latest, true) } else { Ok(()) }
     }
 
+    /// Whether it lists a failure that has not been collected.
+    pub(crate) fn has_failures(&self) -> bool {
+        !self.uncollected.is_empty()
+    }
+
+    /// The first of those that the program has not been told of.
+    pub(crate) fn first_untold(&self) -> Option<Error> {
+        self.uncollected.first_untold()
+    }
+
     /// The owner is ending. Prints a failure that nothing has been told of.
     pub(crate) fn abandon(&self) {
         _ = self.wait_all();
@@ -276,12 +314,12 @@ impl Track {
     }
 
     pub(crate) fn is_mine(&self) -> bool {
-        self.owner == current_thread()
+        self.owner == Some(current_thread())
     }
 
     /// Whether a failure that the calling thread is told of counts as collected.
     pub(crate) fn is_collector(&self) -> bool {
-        self.is_mine() || self.is_abandoned()
+        self.is_mine() || self.is_abandoned() || self.owner.is_none()
     }
 
     pub(crate) fn is_abandoned(&self) -> bool {

@@ -154,6 +154,11 @@ impl Taint {
         Self { step, output, written_at: Ticket::default() }
     }
 
+    pub(crate) fn known(poison: Poison) -> Self {
+        let poison = OnceLock::from(Box::from([poison]));
+        Self::new(Arc::new(Step { track: Weak::new(), open: Mutex::default(), poison }), 0)
+    }
+
     /// What is left of it in elements that are written at this time.
     #[inline]
     pub(crate) fn after_write(self, written_at: Ticket) -> Self {

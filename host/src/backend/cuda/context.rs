@@ -54,6 +54,29 @@ impl Drop for Previous {
     }
 }
 
+/// This thread's former mode of capture. While it lasts, the thread may allocate and wait although another
+/// library is capturing a graph. In the usual mode, the driver would spoil that capture.
+struct Relaxed(u32);
+
+impl Relaxed {
+    fn new() -> Self {
+        let mut relaxed = Self(sys::CU_STREAM_CAPTURE_MODE_RELAXED);
+        relaxed.exchange();
+        relaxed
+    }
+
+    fn exchange(&mut self) {
+        // SAFETY: the call reads and writes the mode.
+        _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        self.exchange();
+    }
+}
+
 impl Context {
     pub(super) fn new(device: sys::CUdevice, name: &str, is_primary: bool) -> Self {
         let (handle, lost) = Default::default();
@@ -96,8 +119,16 @@ impl Context {
     }
 
     /// Runs `body` with this context current, then puts back any other that was.
-    #[inline(always)]
     pub(super) fn run<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.run_capturable(|| {
+            let _mode = Relaxed::new();
+            body()
+        })
+    }
+
+    /// The same, more quickly, for calls that any capture allows.
+    #[inline(always)]
+    pub(super) fn run_capturable<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         let _previous = if self.is_ready() { None } else { Some(self.enter()?) };
         body().map_err(|error| self.notice(error))
     }

@@ -36,16 +36,8 @@ impl CudaEvent {
 
 impl Marker for CudaEvent {
     fn is_reached(&self) -> Result<bool> {
-        // SAFETY: the event is live, and each exchange reads and writes the mode.
-        let query = || unsafe {
-            // In any other mode, asking would ruin a graph that another library is capturing.
-            let mut mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
-            _ = sys::cuThreadExchangeStreamCaptureMode(&mut mode);
-            let result = sys::cuEventQuery(self.handle.0);
-            _ = sys::cuThreadExchangeStreamCaptureMode(&mut mode);
-            result
-        };
-        self.device.context.run(|| match query() {
+        // SAFETY: the event is live.
+        self.device.context.run(|| match unsafe { sys::cuEventQuery(self.handle.0) } {
             CUresult::NOT_READY => Ok(false),
             result => check("query an event", result).map(|()| true),
         })

@@ -28,13 +28,27 @@ pub(super) struct FaultChannel {
 }
 
 impl FaultChannel {
-    pub(super) fn new(queue: &CudaQueue) -> Result<Self> {
-        let operation = "allocate a fault record";
-        let long_message = queue.device.map_for_good(size_of::<LongMessage>())?.as_pointer();
+    /// One that nothing else is using.
+    pub(super) fn take(device: &'static Cuda) -> Result<Self> {
+        let spare = lock(&device.spare_fault_channels).pop();
+        spare.map_or_else(|| Self::new(device), Ok)
+    }
+
+    /// No launch may still use it.
+    pub(super) fn give_back(self, device: &Cuda) {
+        lock(&device.spare_fault_channels).push(self);
+    }
+
+    fn new(device: &'static Cuda) -> Result<Self> {
+        // The user's queue may be busy, or be being captured.
+        let (operation, queue) = ("allocate a fault record", CudaQueue::new(device)?);
+        let long_message = device.map_for_good(size_of::<LongMessage>())?.as_pointer();
+        let alarm = device.alarm_word()?.as_ptr();
         let [latest_failure, grid_barrier] = [0, 0].map(AtomicU64::new);
-        let contents = FaultRecord { latest_failure, grid_barrier, replays: 0, long_message };
+        let contents =
+            FaultRecord { latest_failure, grid_barrier, replays: 0, long_message, alarm };
         // SAFETY: a context is current, the call writes its output, and the copy is awaited.
-        queue.device.context.run(|| unsafe {
+        device.context.run(|| unsafe {
             let record = output(operation, |it| sys::cuMemAlloc_v2(it, size_of::<FaultRecord>()))?;
             let route =
                 Route::Upload { from: (&raw const contents).cast(), to: Address(record as usize) };
@@ -48,7 +62,16 @@ impl FaultChannel {
     }
 
     pub(super) fn reset_grid_barrier(&self, queue: &CudaQueue) -> Result<()> {
-        let word = Address(self.record as usize).offset(offset_of!(FaultRecord, grid_barrier));
+        self.zero(queue, offset_of!(FaultRecord, grid_barrier))
+    }
+
+    /// Queues what lets a launch with any ticket claim the record again.
+    pub(super) fn forget_failure(&self, queue: &CudaQueue) -> Result<()> {
+        self.zero(queue, offset_of!(FaultRecord, latest_failure))
+    }
+
+    fn zero(&self, queue: &CudaQueue, field: usize) -> Result<()> {
+        let word = Address(self.record as usize).offset(field);
         // SAFETY: the record is never freed.
         unsafe { queue.fill(word, &[0; 4], size_of::<u64>()) }
     }
@@ -68,6 +91,16 @@ impl FaultChannel {
 }
 
 impl Cuda {
+    /// The [`FaultRecord::alarm`] of all of its records.
+    pub(super) fn alarm_word(&'static self) -> Result<&'static AtomicU64> {
+        if let Some(word) = self.alarm.get() {
+            return Ok(word);
+        }
+        let word = self.map_for_good(size_of::<AtomicU64>())?;
+        // SAFETY: it is zeroed, aligned, and never freed.
+        Ok(self.alarm.get_or_init(|| unsafe { &*word.as_pointer() }))
+    }
+
     /// The kernel for [`FaultChannel::end_replay`].
     pub(super) fn replay_ender(&'static self) -> Result<Handle<sys::CUfunction>> {
         let mut known = lock(&self.replay_ender);

@@ -20,12 +20,20 @@ impl Executable {
         device: &'static Cuda,
         enqueue: impl FnOnce(&CudaQueue) -> Result<()>,
     ) -> Result<Self> {
-        let (operation, queue) = ("build a graph", CudaQueue::new(device)?);
+        let queue = CudaQueue::new(device)?;
         // Any other mode would make other threads' allocations fail meanwhile.
-        let mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
+        Self::capture_on(&queue, sys::CU_STREAM_CAPTURE_MODE_RELAXED, || enqueue(&queue))
+    }
+
+    fn capture_on(
+        queue: &CudaQueue,
+        mode: u32,
+        enqueue: impl FnOnce() -> Result<()>,
+    ) -> Result<Self> {
+        let (operation, device) = ("build a graph", queue.device);
         // SAFETY: the stream is live, and nothing else uses it.
         queue.call(operation, |stream| unsafe { sys::cuStreamBeginCapture_v2(stream, mode) })?;
-        let enqueued = enqueue(&queue);
+        let enqueued = enqueue();
         let mut graph = ptr::null_mut();
         // SAFETY: the stream is capturing.
         let ended = queue.call(operation, |it| unsafe { sys::cuStreamEndCapture(it, &mut graph) });
@@ -55,4 +63,17 @@ impl Drop for Executable {
         let destroy = || unsafe { sys::cuGraphExecDestroy(self.handle.0) };
         _ = self.device.context.run(|| check("destroy a graph", destroy()));
     }
+}
+
+/// Plays another library, which captures `queue` in the driver's strictest mode. The result queues a replay.
+#[cfg(feature = "emulator")]
+pub(crate) fn capture_as_neighbour(
+    queue: &dyn crate::backend::Queue,
+    enqueue: impl FnOnce() -> Result<()>,
+) -> Result<Box<dyn Fn(&dyn crate::backend::Queue) -> Result<()>>> {
+    const GLOBAL_MODE: u32 = 0;
+    queue.as_raw();
+    let executable = Executable::capture_on(crate::backend::downcast(queue), GLOBAL_MODE, enqueue)?;
+    // SAFETY: a graph keeps the memory that its commands use.
+    Ok(Box::new(move |queue| unsafe { executable.launch(crate::backend::downcast(queue)) }))
 }

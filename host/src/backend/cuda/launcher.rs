@@ -12,7 +12,6 @@ use super::{
 use crate::{
     backend::{Call, Command, Compiled, Launcher, Queue, Receipt, Stored, Ticket, downcast},
     error::Result,
-    locks::lock,
 };
 use ironwarp_abi::{FaultReport, LaunchContext};
 use std::{hint, ptr, sync::Arc};
@@ -32,11 +31,69 @@ struct CompiledGraph {
     reports: Arc<GraphReports>,
 }
 
+/// # Safety
+///
+/// As for [`Launcher::launch`]. If the function prints, there must be a log. If it is ours, the report
+/// must last until it has run.
+#[inline(always)]
+unsafe fn launch(
+    queue: &CudaQueue,
+    call: &Call<'_>,
+    entry: &CudaEntry,
+    faults: &FaultChannel,
+    output: Option<&OutputLog>,
+    ticket: u64,
+    report: *mut FaultReport,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    let entry = unsafe { entry.form_for(call) };
+    let hidden = entry.hidden.as_ref();
+    let context = hidden.map(|_| LaunchContext {
+        threads: call.geometry.threads(),
+        is_flat: call.geometry.is_flat().into(),
+        faults: faults.address(),
+        ticket,
+        report: report as u64,
+        output: output.map_or(0, |log| log.address().0 as u64),
+    });
+    if call.function.needs.is_cooperative {
+        hint::cold_path();
+        faults.reset_grid_barrier(queue)?;
+    }
+    // SAFETY: the caller's promise, and only a kernel of ours has a context.
+    unsafe {
+        entry.launch(queue, &Parameters { call, context })?;
+        let Some(hidden @ Hidden { reclaim: Some(_), .. }) = hidden else { return Ok(()) };
+        hint::cold_path();
+        hidden.reclaim(queue, faults.address(), ticket)
+    }
+}
+
+/// Launches on a queue that is being captured, as the command with this number.
+///
+/// # Safety
+///
+/// As for [`launch`], in each replay. The reports must outlast those.
+pub(super) unsafe fn launch_in_graph(
+    queue: &CudaQueue,
+    call: &Call<'_>,
+    faults: &FaultChannel,
+    output: Option<&OutputLog>,
+    reports: &mut GraphReports,
+    command: usize,
+) -> Result<()> {
+    let entry = downcast::<CudaEntry>(&*call.function.entry);
+    let report = entry.hidden.as_ref().map(|it| reports.add(queue.device, command, it.record));
+    let (ticket, report) =
+        (LaunchContext::IN_A_GRAPH | Ticket::next().0, report.unwrap_or(Ok(ptr::null_mut()))?);
+    // SAFETY: the caller's promise.
+    unsafe { launch(queue, call, entry, faults, output, ticket, report) }
+}
+
 impl CudaLauncher {
     pub(super) fn new(queue: Arc<CudaQueue>) -> Result<Self> {
         let sheet = Arc::new(Sheet::new(queue.device)?);
-        let spare = lock(&queue.device.spare_fault_channels).pop();
-        let faults = spare.map_or_else(|| FaultChannel::new(&queue), Ok)?;
+        let faults = FaultChannel::take(queue.device)?;
         Ok(Self { queue, faults, sheet, used: 0, output: None })
     }
 
@@ -55,43 +112,6 @@ impl CudaLauncher {
 
     /// # Safety
     ///
-    /// As for [`Launcher::launch`]. If the function prints, there must be a log. If it is ours, the report
-    /// must last until it has run.
-    #[inline(always)]
-    unsafe fn launch_on(
-        &self,
-        queue: &CudaQueue,
-        call: &Call<'_>,
-        entry: &CudaEntry,
-        ticket: u64,
-        report: *mut FaultReport,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        let entry = unsafe { entry.form_for(call) };
-        let hidden = entry.hidden.as_ref();
-        let context = hidden.map(|_| LaunchContext {
-            threads: call.geometry.threads(),
-            is_flat: call.geometry.is_flat().into(),
-            faults: self.faults.address(),
-            ticket,
-            report: report as u64,
-            output: self.output.as_ref().map_or(0, |log| log.address().0 as u64),
-        });
-        if call.function.needs.is_cooperative {
-            hint::cold_path();
-            self.faults.reset_grid_barrier(queue)?;
-        }
-        // SAFETY: the caller's promise, and only a kernel of ours has a context.
-        unsafe {
-            entry.launch(queue, &Parameters { call, context })?;
-            let Some(hidden @ Hidden { reclaim: Some(_), .. }) = hidden else { return Ok(()) };
-            hint::cold_path();
-            hidden.reclaim(queue, self.faults.address(), ticket)
-        }
-    }
-
-    /// # Safety
-    ///
     /// As for [`Launcher::replay`]. If a kernel prints, there must be a log.
     unsafe fn compile(&self, commands: &[Stored]) -> Result<CompiledGraph> {
         let (device, mut reports) = (self.queue.device, GraphReports::default());
@@ -99,14 +119,17 @@ impl CudaLauncher {
         // SAFETY: the caller's promise, and each replay's receipt keeps the reports.
         let executable = Executable::capture(device, |queue| unsafe {
             for (number, stored) in commands.iter().enumerate() {
-                let Command::Launch(call) = &stored.command else {
-                    stored.command.transfer(queue)?;
-                    continue;
-                };
-                let entry = downcast::<CudaEntry>(&*call.function.entry);
-                let report = entry.hidden.as_ref().map(|it| reports.add(device, number, it.record));
-                let ticket = LaunchContext::IN_A_GRAPH | Ticket::next().0;
-                self.launch_on(queue, call, entry, ticket, report.unwrap_or(Ok(ptr::null_mut()))?)?;
+                match &stored.command {
+                    Command::Launch(call) => launch_in_graph(
+                        queue,
+                        call,
+                        &self.faults,
+                        self.output.as_ref(),
+                        &mut reports,
+                        number,
+                    )?,
+                    transfer => transfer.transfer(queue)?,
+                }
             }
             self.faults.end_replay(queue, ender)
         })?;
@@ -123,8 +146,9 @@ impl Launcher for CudaLauncher {
             self.turn_sheet()?;
         }
         let (entry, number) = (downcast::<CudaEntry>(&*call.function.entry), self.used);
+        let (output, report) = (self.output.as_ref(), self.sheet.report(number));
         // SAFETY: the caller's promise, and the receipt keeps the report.
-        unsafe { self.launch_on(&self.queue, call, entry, ticket.0, self.sheet.report(number)) }?;
+        unsafe { launch(&self.queue, call, entry, &self.faults, output, ticket.0, report) }?;
         self.used += 1;
         Ok(entry.hidden.as_ref().map(|hidden| Receipt {
             issuer: Arc::clone(&self.sheet) as _,
@@ -170,7 +194,7 @@ impl Drop for CudaLauncher {
         // A channel that a launch may still write is never used again.
         if self.queue.synchronize().is_ok() {
             _ = self.flush_output();
-            lock(&self.queue.device.spare_fault_channels).push(self.faults);
+            self.faults.give_back(self.queue.device);
         }
     }
 }

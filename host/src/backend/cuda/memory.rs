@@ -48,7 +48,7 @@ struct Attributes {
 impl Attributes {
     fn of(address: CUdeviceptr) -> Result<Self> {
         let mut it = Self::default();
-        let (mut names, mut values): (Vec<_>, Vec<_>) = [
+        let wanted = [
             (PointerAttribute::CONTEXT, (&raw mut it.context).cast::<std::ffi::c_void>()),
             (PointerAttribute::MEMORY_TYPE, (&raw mut it.memory_type).cast()),
             (PointerAttribute::IS_MANAGED, (&raw mut it.is_managed).cast()),
@@ -57,9 +57,8 @@ impl Attributes {
             (PointerAttribute::RANGE_SIZE, (&raw mut it.bytes).cast()),
             (PointerAttribute::BUFFER_ID, (&raw mut it.id).cast()),
             (PointerAttribute::IS_LEGACY_CUDA_IPC_CAPABLE, (&raw mut it.is_exportable).cast()),
-        ]
-        .into_iter()
-        .unzip();
+        ];
+        let (mut names, mut values) = (wanted.map(|it| it.0), wanted.map(|it| it.1));
         let (count, names, values) = (names.len() as u32, names.as_mut_ptr(), values.as_mut_ptr());
         // SAFETY: each value has room for its attribute.
         let result = unsafe { sys::cuPointerGetAttributes(count, names, values, address) };

@@ -9,6 +9,7 @@ mod fault_record;
 mod faults;
 mod function;
 mod graph;
+mod guest;
 mod launcher;
 mod linker;
 mod memory;
@@ -27,6 +28,8 @@ mod sys_tests;
 mod tensor_map;
 
 pub(crate) use driver::Driver;
+#[cfg(feature = "emulator")]
+pub(crate) use graph::capture_as_neighbour;
 
 use super::{
     Address, Backend, ExportKey, Function, Kernel, LoadedModule, Memory, Owner, Panels, Queue,
@@ -50,7 +53,7 @@ use std::{
     collections::BTreeMap,
     ffi::c_void,
     ptr,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock, atomic::AtomicU64},
 };
 use sys::CUresult;
 
@@ -74,6 +77,7 @@ struct Cuda {
     spare_fault_channels: Mutex<Vec<FaultChannel>>,
     /// Likewise.
     spare_sheets: Mutex<Vec<Address>>,
+    alarm: OnceLock<&'static AtomicU64>,
     /// The kernel that ends each replay of a graph.
     replay_ender: Mutex<Option<driver::Handle<sys::CUfunction>>>,
     staging: Staging,
@@ -93,6 +97,7 @@ impl Cuda {
             properties,
             spare_fault_channels: Mutex::default(),
             spare_sheets: Mutex::default(),
+            alarm: OnceLock::new(),
             replay_ender: Mutex::default(),
             staging: Staging::default(),
             connected: Mutex::default(),
@@ -139,6 +144,16 @@ impl Backend for Cuda {
     #[cfg(any(feature = "arrow", feature = "cublas", feature = "cufft", feature = "nccl"))]
     fn with_context(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         self.context.run(body)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        // SAFETY: a context is current.
+        self.context.run(|| check("finish a device's work", unsafe { sys::cuCtxSynchronize() }))
+    }
+
+    #[cfg(any(feature = "cudarc", feature = "pyo3"))]
+    fn alarm(&'static self) -> Result<Option<&'static AtomicU64>> {
+        self.alarm_word().map(Some)
     }
 
     fn free_memory(&self) -> Result<usize> {

@@ -4,17 +4,21 @@ use super::{
     Cuda,
     driver::{Handle, check, output},
     event::CudaEvent,
+    guest::CudaGuest,
     launcher::CudaLauncher,
     sys::{self, CUresult, CUstream},
 };
 use crate::{
-    backend::{Address, Launcher, Marker, Owner, Purpose, Queue, Route, doublings},
+    backend::{
+        Address, CaptureId, Guest, Launcher, Marker, Owner, Purpose, Queue, Route, doublings,
+    },
     error::{Error, Result},
 };
 use std::{
     any::Any,
     ffi::c_void,
     fmt::Display,
+    ptr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -73,7 +77,7 @@ impl CudaQueue {
         operation: impl Display,
         call: impl FnOnce(CUstream) -> CUresult,
     ) -> Result<()> {
-        self.device.context.run(|| check(operation, call(self.stream.0)))
+        self.device.context.run_capturable(|| check(operation, call(self.stream.0)))
     }
 
     pub(super) fn record(&self, event: &CudaEvent) -> Result<()> {
@@ -82,20 +86,32 @@ impl CudaQueue {
     }
 
     fn event(&self, purpose: Purpose) -> Result<CudaEvent> {
-        self.check_not_captured()?;
+        self.check_not_captured("record an event")?;
         let event = CudaEvent::new(self.device, purpose)?;
         self.record(&event).map(|()| event)
     }
 
-    /// Fails if the driver says that it is being captured.
     #[inline(never)]
-    fn check_status(&self) -> Result<()> {
+    fn ask_if_captured(&self) -> Result<bool> {
         let mut status = 0;
         // SAFETY: the stream is live, and the call writes the status.
         self.call("examine a stream", |it| unsafe { sys::cuStreamIsCapturing(it, &mut status) })?;
-        let reason =
-            "another library is capturing it in a graph; use `Graph::capture` for ironwarp's work";
-        if status == 0 { Ok(()) } else { Err(Error::ForeignStream { reason }) }
+        Ok(status != sys::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    /// The capture that it is in, and the graph that this is building.
+    pub(super) fn capture_and_graph(&self) -> Result<Option<(CaptureId, sys::CUgraph)>> {
+        let (mut status, mut id, mut graph) = (0, 0, ptr::null_mut());
+        // SAFETY: the stream is live, and the call writes each output that is not null.
+        self.call("examine a stream", |stream| unsafe {
+            let (nodes, count) = (ptr::null_mut(), ptr::null_mut());
+            sys::cuStreamGetCaptureInfo_v2(stream, &mut status, &mut id, &mut graph, nodes, count)
+        })?;
+        match status {
+            sys::CU_STREAM_CAPTURE_STATUS_NONE => Ok(None),
+            sys::CU_STREAM_CAPTURE_STATUS_ACTIVE => Ok(Some((CaptureId(id), graph))),
+            _ => Err(Error::ForeignStream { reason: "it is being captured, and that has failed" }),
+        }
     }
 
     /// The driver tells host, device and peer memory apart by address.
@@ -190,6 +206,7 @@ impl Queue for CudaQueue {
         let Some(event) = (marker as &dyn Any).downcast_ref::<CudaEvent>() else {
             return marker.wait();
         };
+        self.check_not_captured("wait for another stream")?;
         // SAFETY: both are live.
         self.call("order two streams", |stream| unsafe {
             sys::cuStreamWaitEvent(stream, event.handle.0, 0)
@@ -197,20 +214,29 @@ impl Queue for CudaQueue {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.check_not_captured()?;
+        self.check_not_captured("wait")?;
         // SAFETY: the stream is live.
-        self.call("finish a stream's work", |stream| unsafe { sys::cuStreamSynchronize(stream) })
+        let wait = || unsafe { sys::cuStreamSynchronize(self.stream.0) };
+        self.device.context.run(|| check("finish a stream's work", wait()))
     }
 
     fn is_idle(&self) -> bool {
         // SAFETY: the stream is live.
         let query = || Ok(unsafe { sys::cuStreamQuery(self.stream.0) });
-        self.check_not_captured().is_ok()
+        matches!(self.is_captured(), Ok(false))
             && matches!(self.device.context.run(query), Ok(CUresult::SUCCESS))
     }
 
-    fn check_not_captured(&self) -> Result<()> {
-        if self.is_shared.load(Relaxed) { self.check_status() } else { Ok(()) }
+    fn is_captured(&self) -> Result<bool> {
+        if self.is_shared.load(Relaxed) { self.ask_if_captured() } else { Ok(false) }
+    }
+
+    fn capture(&self) -> Result<Option<CaptureId>> {
+        Ok(self.capture_and_graph()?.map(|it| it.0))
+    }
+
+    fn join_capture(self: Arc<Self>) -> Result<Box<dyn Guest>> {
+        Ok(Box::new(CudaGuest::join(self)?))
     }
 
     fn as_raw(&self) -> *mut c_void {

@@ -135,6 +135,30 @@ impl GraphReports {
         self.launches.push(GraphLaunch { command, record, report, latest: Mutex::default() });
         Ok(report.as_pointer())
     }
+
+    pub(super) fn len(&self) -> usize {
+        self.launches.len()
+    }
+
+    /// The numbers of those that a thread has begun to fill.
+    pub(super) fn filled(&self) -> Vec<usize> {
+        let is_filled = |&number: &usize| {
+            let report = self.launches[number].report.as_pointer::<FaultReport>();
+            // SAFETY: the sheets keep it.
+            unsafe { (&raw const (*report).is_filled).read_volatile() != 0 }
+        };
+        (0..self.len()).filter(is_filled).collect()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`take`].
+    pub(super) unsafe fn take(&self, number: usize) -> Option<Fault> {
+        let GraphLaunch { command, record, report, .. } = self.launches[number];
+        // SAFETY: the caller's promise.
+        unsafe { take(self.sheets[0].device, report.as_pointer(), Some(record)) }
+            .map(|it| fault(command, it))
+    }
 }
 
 impl Drop for GraphReports {

@@ -24,7 +24,18 @@ macro_rules! handles {
     };
 }
 
-handles!(CUcontext, CUevent, CUfunction, CUgraph, CUgraphExec, CUlinkState, CUmodule, CUstream);
+handles!(
+    CUcontext,
+    CUevent,
+    CUfunction,
+    CUgraph,
+    CUgraphExec,
+    CUlinkState,
+    CUmodule,
+    CUstream,
+    CUgraphNode,
+    CUuserObject
+);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -119,12 +130,17 @@ macro_rules! constants {
 
 constants! {
     CUevent_flags { CU_EVENT_DEFAULT = 0, CU_EVENT_BLOCKING_SYNC = 1, CU_EVENT_DISABLE_TIMING = 2 }
+    CUevent_record_flags { CU_EVENT_RECORD_EXTERNAL = 1 }
+    CUevent_wait_flags { CU_EVENT_WAIT_EXTERNAL = 1 }
     CUipcMem_flags { CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1 }
     CUlimit { CU_LIMIT_STACK_SIZE = 0 }
     CUmemAttach_flags { CU_MEM_ATTACH_GLOBAL = 1 }
     CUmemorytype { CU_MEMORYTYPE_HOST = 1 }
     CUstreamCaptureMode { CU_STREAM_CAPTURE_MODE_RELAXED = 2 }
+    CUstreamCaptureStatus { CU_STREAM_CAPTURE_STATUS_NONE = 0, CU_STREAM_CAPTURE_STATUS_ACTIVE = 1 }
     CUstream_flags { CU_STREAM_NON_BLOCKING = 1 }
+    CUuserObject_flags { CU_USER_OBJECT_NO_DESTRUCTOR_SYNC = 1 }
+    CUuserObjectRetain_flags { CU_GRAPH_USER_OBJECT_MOVE = 1 }
     { CU_MEMHOSTALLOC_PORTABLE = 1, CU_MEMHOSTALLOC_DEVICEMAP = 2 }
 }
 
@@ -196,6 +212,7 @@ api! {
     fn cuCtxGetCurrent(context: *mut CUcontext);
     fn cuCtxSetCurrent(context: CUcontext);
     fn cuCtxPopCurrent_v2(context: *mut CUcontext);
+    fn cuCtxSynchronize();
     fn cuCtxEnablePeerAccess(peer: CUcontext, flags: u32);
     fn cuCtxGetLimit(value: *mut usize, limit: u32);
     fn cuCtxSetLimit(limit: u32, value: usize);
@@ -227,18 +244,28 @@ api! {
     fn cuEventCreate(event: *mut CUevent, flags: u32);
     fn cuEventDestroy_v2(event: CUevent);
     fn cuEventRecord(event: CUevent, stream: CUstream);
+    fn cuEventRecordWithFlags(event: CUevent, stream: CUstream, flags: u32);
     fn cuEventQuery(event: CUevent);
     fn cuEventSynchronize(event: CUevent);
     fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
 
     fn cuStreamBeginCapture_v2(stream: CUstream, mode: u32);
     fn cuStreamIsCapturing(stream: CUstream, status: *mut u32);
+    fn cuStreamGetCaptureInfo_v2(
+        stream: CUstream, status: *mut u32, id: *mut u64, graph: *mut CUgraph,
+        last_nodes: *mut *const CUgraphNode, count: *mut usize
+    );
     fn cuThreadExchangeStreamCaptureMode(mode: *mut u32);
     fn cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
     fn cuGraphInstantiateWithFlags(executable: *mut CUgraphExec, graph: CUgraph, flags: u64);
     fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
     fn cuGraphDestroy(graph: CUgraph);
     fn cuGraphExecDestroy(executable: CUgraphExec);
+    fn cuUserObjectCreate(
+        object: *mut CUuserObject, data: *mut c_void, destroy: Option<unsafe extern "C" fn(*mut c_void)>,
+        references: u32, flags: u32
+    );
+    fn cuGraphRetainUserObject(graph: CUgraph, object: CUuserObject, references: u32, flags: u32);
 
     fn cuLinkCreate_v2(count: u32, options: *mut JitOption, values: Pointers, state: *mut CUlinkState);
     fn cuLinkAddData_v2(

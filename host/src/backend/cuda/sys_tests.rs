@@ -23,6 +23,8 @@ pub(super) fn assert_alike<Ours, Theirs>(function: &str, _: Ours, _: Theirs) {
         pair::<sys::CUevent, theirs::CUevent>(),
         pair::<sys::CUfunction, theirs::CUfunction>(),
         pair::<sys::CUgraphExec, theirs::CUgraphExec>(),
+        pair::<sys::CUgraphNode, theirs::CUgraphNode>(),
+        pair::<sys::CUuserObject, theirs::CUuserObject>(),
         pair::<sys::CUgraph, theirs::CUgraph>(),
         pair::<sys::CUipcMemHandle, theirs::CUipcMemHandle>(),
         pair::<sys::CUlinkState, theirs::CUlinkState>(),

@@ -57,10 +57,6 @@ impl Queue for Immediate {
         true
     }
 
-    fn check_not_captured(&self) -> Result<()> {
-        Ok(())
-    }
-
     fn as_raw(&self) -> *mut c_void {
         ptr::null_mut()
     }

@@ -4,18 +4,26 @@
 
 mod export;
 mod raw;
+pub(super) mod retention;
 
 pub use raw::{DLManagedTensor, DLManagedTensorVersioned, Managed};
 
-use super::untyped::{Bytes, Device, malformed};
+use super::{
+    loan::Loan,
+    untyped::{Bytes, Device, malformed},
+};
 use crate::{
     backend::{Address, MemoryKind},
     buffer::{Layout, Shaped, ShapedMut, StridedView, StridedViewMut, View, ViewMut, layout},
-    error::{Result, TensorError},
+    error::{Error, Result, TensorError},
     gpu::Gpu,
     memory::foreign,
+    stream::Stream,
 };
-use ironwarp_device::Element;
+use ironwarp_device::{
+    Element,
+    tensor::{E4m3, E5m2},
+};
 use raw::{DataType, Description, Owned};
 use std::{fmt, ptr::NonNull, slice, sync::Arc};
 
@@ -26,7 +34,7 @@ mod sealed {
     }
 }
 
-/// An element type that DLPack has: an integer or a float, and with the `half` feature that crate's.
+/// An element type that DLPack has: an integer or a float, those of 8 bits included, and with the `half` feature that crate's.
 pub trait Scalar: sealed::Scalar + Element {}
 
 macro_rules! scalars {
@@ -43,6 +51,8 @@ scalars! {
     INT: i8, i16, i32, i64;
     UINT: u8, u16, u32, u64;
     FLOAT: f32, f64;
+    E4M3: E4m3;
+    E5M2: E5m2;
 }
 
 #[cfg(feature = "half")]
@@ -53,6 +63,11 @@ scalars! {
 
 fn data_type<T: Scalar>() -> DataType {
     DataType { code: T::CODE, bits: 8 * size_of::<T>() as u8, lanes: 1 }
+}
+
+/// What NumPy, PyTorch and JAX call it.
+pub(super) fn type_name<T: Scalar>() -> String {
+    data_type::<T>().to_string()
 }
 
 fn row_major(shape: &[usize]) -> Vec<isize> {
@@ -73,8 +88,21 @@ fn check_row_major(shape: &[usize], strides: &[isize]) -> Result<()> {
     Err(TensorError::Strides { strides, shape: shape.into() }.into())
 }
 
-/// Another library's tensor. Dropping it waits for the work that uses it, then tells its owner.
+/// How the owner of a borrowed tensor may reuse its memory, which decides when it is told that we have done.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reuse {
+    /// Only after what the stream then holds, so it is told at once.
+    #[cfg_attr(not(feature = "pyo3"), allow(dead_code))]
+    InStreamOrder,
+    /// For anything, so it is told once our work has ended.
+    Freely,
+}
+
+/// Another library's tensor. Its owner is told once it has been dropped, and the work that uses it has ended.
+///
+/// Dropping it waits for that work, unless it came from [`from_raw_on`](Self::from_raw_on).
 pub struct Tensor {
+    loan: Option<(Loan, Reuse)>,
     bytes: Bytes,
     data_type: DataType,
     shape: Vec<usize>,
@@ -94,7 +122,8 @@ impl Tensor {
     /// ours, as it is if both use the stream that was given to `__dlpack__`.
     pub unsafe fn from_raw<M: Managed>(managed: NonNull<M>) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Self::take_over(managed, true) }
+        let tensor = unsafe { Self::from_raw_strided(managed) }?;
+        check_row_major(&tensor.shape, &tensor.strides).map(|()| tensor)
     }
 
     /// The same for a tensor with any strides, which [`strided`](Self::strided) follows.
@@ -104,13 +133,39 @@ impl Tensor {
     /// As for [`from_raw`](Self::from_raw).
     pub unsafe fn from_raw_strided<M: Managed>(managed: NonNull<M>) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Self::take_over(managed, false) }
+        unsafe { Self::take_over(managed, Gpu::current) }
     }
 
+    /// The same for a tensor that its owner uses on `stream`. Nothing then waits, not even dropping it.
+    ///
+    /// Work on it follows what the stream holds now, and once it is dropped the stream follows that work. The
+    /// owner may let go of the tensor at once, as its deleter is called only later, and on any thread. If the
+    /// stream is being captured, that is once the graph has been destroyed.
+    ///
+    /// # Safety
+    ///
+    /// The tensor must be valid and have no other consumer. The owner's other work on it must be on `stream`,
+    /// or ordered with that.
+    pub unsafe fn from_raw_on<M: Managed>(managed: NonNull<M>, stream: &Stream) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        stream.gpu().scope(|| unsafe { Self::from_raw_strided(managed) })?.on(stream, Reuse::Freely)
+    }
+
+    /// Makes a new tensor a loan.
+    pub(super) fn on(mut self, stream: &Stream, reuse: Reuse) -> Result<Self> {
+        self.loan = Some((Loan::start(self.bytes.span(), stream)?, reuse));
+        Ok(self)
+    }
+
+    /// If it is on the CPU, it is for the device that `for_cpu` gives.
+    ///
     /// # Safety
     ///
     /// As for [`from_raw`](Self::from_raw).
-    unsafe fn take_over<M: Managed>(managed: NonNull<M>, must_be_row_major: bool) -> Result<Self> {
+    pub(super) unsafe fn take_over<M: Managed>(
+        managed: NonNull<M>,
+        for_cpu: fn() -> Result<Gpu>,
+    ) -> Result<Self> {
         // SAFETY: the caller's promise.
         let owner = unsafe { Owned::new(managed) };
         let (
@@ -129,9 +184,6 @@ impl Tensor {
             shape.ok_or_else(|| malformed("a tensor's shape is missing or negative"))?;
         let strides = strides
             .map_or_else(|| row_major(&shape), |it| it.iter().map(|&it| it as isize).collect());
-        if must_be_row_major {
-            check_row_major(&shape, &strides)?;
-        }
         let (overflow, bits) = (
             || malformed("a tensor's size overflows"),
             usize::from(data_type.bits) * usize::from(data_type.lanes),
@@ -143,17 +195,20 @@ impl Tensor {
         let bytes = len.checked_mul(bits).ok_or_else(overflow)?.div_ceil(8);
         let start =
             data.wrapping_byte_add(byte_offset as usize).wrapping_byte_sub(first * bits / 8);
-        let (start, gpu) = (Address::of(start), Gpu::current()?);
-        let bytes = if device.kind == Device::CPU && gpu.is_simulated() {
-            let (share, owner) = foreign::adopt_from_host(gpu, start, bytes, Box::new(owner))?;
-            Bytes::new(share.span(), Arc::new(owner))
-        } else if device.kind == Device::CPU && gpu.is_emulated() {
+        let (start, owner) = (Address::of(start), Box::new(owner));
+        let bytes = match (device.kind == Device::CPU).then(for_cpu).transpose()? {
+            Some(gpu) if gpu.is_simulated() => {
+                // SAFETY: the caller's promise, and the allocation keeps the owner.
+                let (share, owner) = unsafe { foreign::adopt_unchecked(gpu, start, bytes, owner) }?;
+                Bytes::new(share.span(), Arc::new(owner))
+            }
             // It exports its own memory as the CPU's, and can use no other.
-            Bytes::adopt(Device::new(gpu, MemoryKind::Device), start, bytes, Box::new(owner))?
-        } else {
-            Bytes::adopt(device, start, bytes, Box::new(owner))?
+            Some(gpu) if gpu.is_emulated() => {
+                Bytes::adopt(Device::new(gpu, MemoryKind::Device), start, bytes, owner)?
+            }
+            _ => Bytes::adopt(device, start, bytes, owner)?,
         };
-        Ok(Self { bytes, data_type, shape, strides, first, len, is_read_only })
+        Ok(Self { loan: None, bytes, data_type, shape, strides, first, len, is_read_only })
     }
 
     /// The extent of each axis, slowest first.
@@ -166,6 +221,22 @@ impl Tensor {
         self.bytes.span().allocation.gpu
     }
 
+    /// Whether its elements are `T`s.
+    pub fn holds<T: Scalar>(&self) -> bool {
+        self.data_type == data_type::<T>()
+    }
+
+    /// The error for work that needs elements of one of these other types.
+    pub(super) fn wrong_type(&self, expected: &[String]) -> Error {
+        TensorError::Type { expected: expected.join(" or "), found: self.data_type.to_string() }
+            .into()
+    }
+
+    #[cfg(feature = "pyo3")]
+    pub(super) fn set_read_only(&mut self, is_read_only: bool) {
+        self.is_read_only = is_read_only;
+    }
+
     /// All of its elements, which must be aligned `T`s in row-major order.
     pub fn view<T: Scalar>(&self) -> Result<View<'_, T>> {
         check_row_major(&self.shape, &self.strides).and(self.reach())
@@ -173,13 +244,8 @@ impl Tensor {
 
     /// The elements from its lowest to its highest.
     fn reach<T: Scalar>(&self) -> Result<View<'_, T>> {
-        let (expected, found) = (data_type::<T>(), self.data_type);
-        if expected != found {
-            return Err(TensorError::Type {
-                expected: expected.to_string(),
-                found: found.to_string(),
-            }
-            .into());
+        if !self.holds::<T>() {
+            return Err(self.wrong_type(&[type_name::<T>()]));
         }
         self.bytes.view(0, self.len)
     }
@@ -220,6 +286,16 @@ impl Tensor {
 
     fn check_writable(&self) -> Result<()> {
         if self.is_read_only { Err(TensorError::ReadOnly.into()) } else { Ok(()) }
+    }
+}
+
+impl Drop for Tensor {
+    fn drop(&mut self) {
+        if let Some((loan, Reuse::Freely)) = self.loan.take() {
+            let stream = loan.stream.share();
+            drop(loan);
+            retention::keep(&stream, self.bytes.span().bytes, Box::new(self.bytes.clone()));
+        }
     }
 }
 

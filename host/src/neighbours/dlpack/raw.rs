@@ -29,6 +29,8 @@ impl DataType {
     pub(super) const BFLOAT: u8 = 4;
     const COMPLEX: u8 = 5;
     const BOOL: u8 = 6;
+    pub(super) const E4M3: u8 = 10;
+    pub(super) const E5M2: u8 = 12;
 }
 
 impl fmt::Display for DataType {
@@ -41,6 +43,8 @@ impl fmt::Display for DataType {
             Self::BFLOAT => write!(f, "bfloat{bits}"),
             Self::COMPLEX => write!(f, "complex{bits}"),
             Self::BOOL => write!(f, "bool"),
+            Self::E4M3 => write!(f, "float8_e4m3fn"),
+            Self::E5M2 => write!(f, "float8_e5m2"),
             _ => write!(f, "DLPack's type {code} of {bits} bits"),
         }?;
         if lanes == 1 { Ok(()) } else { write!(f, "x{lanes}") }

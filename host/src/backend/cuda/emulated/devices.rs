@@ -141,6 +141,10 @@ functions! {
         *context = Context::handle(CURRENT.take());
     }
 
+    fn cuCtxSynchronize() {
+        Context::current()?.emulated.synchronize()?;
+    }
+
     fn cuCtxEnablePeerAccess(peer: CUcontext, _flags: u32) {
         Context::current()?.emulated.connect(&(*peer.cast::<Context>()).emulated);
     }

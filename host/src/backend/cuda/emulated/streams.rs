@@ -4,9 +4,9 @@ use super::{
     answer::{Failure, Outcome, functions, handle, release},
     devices::Context,
 };
-use crate::backend::cuda::sys::*;
+use crate::backend::cuda::{driver::Handle, sys::*};
 use ironwarp_emulator::{Event, Graph, Stream};
-use std::sync::Arc;
+use std::{ffi::c_void, sync::Arc};
 
 /// `CU_STREAM_LEGACY`, which is the default stream as null is.
 const LEGACY_STREAM: usize = 1;
@@ -20,6 +20,19 @@ pub(super) unsafe fn stream_of<'a>(handle: CUstream) -> Outcome<&'a Arc<Stream>>
     }
     // SAFETY: the caller's promise.
     Ok(unsafe { &*handle.cast() })
+}
+
+/// What a `CUuserObject` points to. It has one reference.
+struct UserObject {
+    data: Handle<*mut c_void>,
+    destroy: Option<unsafe extern "C" fn(*mut c_void)>,
+}
+
+impl Drop for UserObject {
+    fn drop(&mut self) {
+        // SAFETY: its maker asked for this call.
+        self.destroy.inspect(|destroy| unsafe { destroy(self.data.0) });
+    }
 }
 
 fn ready(is_ready: bool) -> Outcome {
@@ -51,8 +64,11 @@ functions! {
         stream_of(stream)?.synchronize()?;
     }
 
-    fn cuStreamWaitEvent(stream: CUstream, event: CUevent, _flags: u32) {
-        stream_of(stream)?.follow(&*event.cast())?;
+    fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32) {
+        match stream_of(stream)?.capture().filter(|_| flags == CU_EVENT_WAIT_EXTERNAL) {
+            Some(graph) => graph.follow(&*event.cast()),
+            None => stream_of(stream)?.follow(&*event.cast())?,
+        }
     }
 
     fn cuEventCreate(event: *mut CUevent, _flags: u32) {
@@ -65,6 +81,13 @@ functions! {
 
     fn cuEventRecord(event: CUevent, stream: CUstream) {
         stream_of(stream)?.record(&*event.cast())?;
+    }
+
+    fn cuEventRecordWithFlags(event: CUevent, stream: CUstream, flags: u32) {
+        match stream_of(stream)?.capture().filter(|_| flags == CU_EVENT_RECORD_EXTERNAL) {
+            Some(graph) => graph.record(&*event.cast()),
+            None => stream_of(stream)?.record(&*event.cast())?,
+        }
     }
 
     fn cuEventQuery(event: CUevent) {
@@ -86,7 +109,31 @@ functions! {
     }
 
     fn cuStreamIsCapturing(stream: CUstream, status: *mut u32) {
-        *status = stream_of(stream)?.is_capturing().into();
+        *status = stream_of(stream)?.capture().is_some().into();
+    }
+
+    fn cuStreamGetCaptureInfo_v2(
+        stream: CUstream, status: *mut u32, id: *mut u64, graph: *mut CUgraph,
+        _last_nodes: *mut *const CUgraphNode, _count: *mut usize
+    ) {
+        let capture = stream_of(stream)?.capture();
+        *status = capture.is_some().into();
+        if let Some(capture) = capture {
+            (*id, *graph) = (capture.id(), stream.cast());
+        }
+    }
+
+    fn cuUserObjectCreate(
+        object: *mut CUuserObject, data: *mut c_void, destroy: Option<unsafe extern "C" fn(*mut c_void)>,
+        _references: u32, _flags: u32
+    ) {
+        *object = handle(UserObject { data: Handle(data), destroy });
+    }
+
+    // It takes only a graph that is being captured, whose handle is its stream's.
+    fn cuGraphRetainUserObject(graph: CUgraph, object: CUuserObject, _references: u32, _flags: u32) {
+        let capture = stream_of(graph.cast())?.capture().ok_or_else(|| Failure::invalid("its capture has ended"))?;
+        capture.keep(Box::from_raw(object.cast::<UserObject>()));
     }
 
     // Every capture is relaxed.
@@ -101,7 +148,7 @@ functions! {
     }
 
     fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream) {
-        stream_of(stream)?.replay(&*executable.cast())?;
+        Graph::replay(&*executable.cast(), stream_of(stream)?)?;
     }
 
     fn cuGraphDestroy(graph: CUgraph) {
