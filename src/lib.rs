@@ -19,21 +19,27 @@
 //!
 //! `cargo build` embeds each kernel's PTX. On a machine with no NVIDIA GPU, the same program runs
 //! its kernels on a CPU simulator.
+//!
+//! The manual is in the `docs` folder of this crate's source, and starts with `tutorial.md`.
 
 // The algorithms' kernels expand to paths that start with this.
 extern crate self as ironwarp;
 
 mod algorithms;
 pub mod array;
+mod illustrated;
+#[cfg(doctest)]
+mod manual;
 pub mod tuning;
 
 pub use algorithms::{Algorithms, AlgorithmsMut, FromFn, Index, SortKey};
 pub use array::{Expression, NdArray};
 pub use bytemuck;
+pub use illustrated::*;
 pub use ironwarp_device::{
-    Element, In2, In3, InN, Out, Out2, Out3, OutBlockRows, OutColumns, OutN, OutPart, OutPerBlock,
-    OutPerWarp, OutPlanes, OutRows, OutTiles, OutWarpRows, Outputs, Plain, RowShare, Slot, Strided,
-    StridedMut, arch, atomic, block, cluster, cuda_std, hint, thread, thread::Dim3, warp,
+    Element, In3, InN, Out3, OutBlockRows, OutColumns, OutN, OutPart, OutPerBlock, OutPerWarp,
+    OutPlanes, OutRows, OutTiles, OutWarpRows, Outputs, Plain, RowShare, Strided, StridedMut, arch,
+    atomic, block, cluster, cuda_std, hint, thread, thread::Dim3, warp,
 };
 #[cfg(feature = "arrow")]
 pub use ironwarp_host::neighbours::arrow;
@@ -45,15 +51,13 @@ pub use ironwarp_host::neighbours::dlpack;
 pub use ironwarp_host::neighbours::nccl;
 pub use ironwarp_host::{
     ArrayError, AsParameter, Buffer, BufferMut, BufferReader, BufferWriter, CodeError,
-    ComputeCapability, CopyBound, Count, DeviceBuffer, DeviceLimits, Dims, DriverError, Error,
-    Event, FaultElement, FaultKind, Gpu, Gpus, Graph, Grid, InKernel, IpcError, IpcHandle,
-    IpcMapping, KernelFault, KernelReport, Launch, Limit, Location, MachineCode, ManagedBuffer,
-    MemoryKind, MemoryUsage, OtherThread, PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result,
-    Shaped, ShapedBuffer, ShapedBufferMut, ShapedMut, Stream, StreamFuture, StridedBuffer,
-    StridedBufferMut, StridedView, StridedViewMut, TensorError, TuningError, Uuid, View, ViewMut,
-    gpu, gpus, sim, simulator, synchronize,
+    ComputeCapability, CopyBound, Count, DeviceLimits, Dims, DriverError, Event, FaultElement,
+    FaultKind, Gpus, Grid, InKernel, IpcError, IpcHandle, IpcMapping, KernelFault, KernelReport,
+    Launch, Limit, Location, MachineCode, ManagedBuffer, MemoryKind, MemoryUsage, OtherThread,
+    PinnedBuffer, Pointer, PointerMut, RawIpcHandle, Result, Shaped, ShapedBuffer, ShapedBufferMut,
+    ShapedMut, StreamFuture, StridedBuffer, StridedBufferMut, StridedView, StridedViewMut,
+    TensorError, TuningError, Uuid, View, ViewMut, gpu, gpus, sim, simulator, synchronize,
 };
-pub use ironwarp_macros::{Parameter, enable, foreign, kernel, launch, ptx};
 
 /// The device's heap: counted arrays for kernels, and its size and counters for the host.
 ///
@@ -116,6 +120,25 @@ pub mod prelude {
 
 /// Memory that the threads of a block share. Its first contents are unspecified.
 ///
+/// ```
+/// use ironwarp::prelude::*;
+///
+/// #[kernel]
+/// fn reverse(values: Out<u32>) {
+///     let slots = shared!([u32; 4]);
+///     for (i, value) in values.each() {
+///         slots[i].set(*value);
+///         thread::sync_threads();
+///         *value = slots[3 - i].get();
+///     }
+/// }
+///
+/// let mut values = [1, 2, 3, 4];
+/// launch!(reverse[1, 4](&mut values))?;
+/// assert_eq!(values, [4, 3, 2, 1]);
+/// # Ok::<(), ironwarp::Error>(())
+/// ```
+///
 /// | Written | Gives |
 /// |---|---|
 /// | `shared!([T; N])` | `&[Slot<T>; N]` |
@@ -159,24 +182,4 @@ pub mod __private {
         Shared, entry, foreign, ptx, runtime::anchor as runtime_anchor, shared,
     };
     pub use ironwarp_host::expansion::*;
-}
-
-/// The pages whose examples are whole programs.
-#[cfg(doctest)]
-mod manual {
-    #[doc = include_str!("../README.md")]
-    struct Readme;
-    #[doc = include_str!("../docs/algorithms.md")]
-    struct Algorithms;
-    #[doc = include_str!("../docs/arrays.md")]
-    struct Arrays;
-    #[doc = include_str!("../docs/cupy.md")]
-    struct Cupy;
-    #[doc = include_str!("../docs/tuning.md")]
-    struct Tuning;
-    #[doc = include_str!("../docs/parameters.md")]
-    struct Parameters;
-    #[cfg(all(feature = "arrow", feature = "nccl", feature = "ndarray"))]
-    #[doc = include_str!("../docs/neighbours.md")]
-    struct Neighbours;
 }

@@ -17,23 +17,11 @@ use syn::parse_macro_input;
 
 /// Makes a function a GPU kernel.
 ///
-/// The function's name becomes a type with `grid`, `forall`, `auto` and `ptx`. The function may be generic,
-/// and may call ordinary functions.
+/// The function's name becomes a type with `grid`, `forall`, `auto`, `report` and `ptx`. The function may be
+/// generic, and may call ordinary functions.
 ///
-/// | Option | Effect |
-/// |---|---|
-/// | `max_threads = N` | Promises blocks of at most `N` threads. A larger launch is an error. |
-/// | `min_blocks = N` | Caps the registers so that `N` blocks of `max_threads` fit on a multiprocessor. |
-/// | `max_registers = N` | Caps each thread's registers, from 16 to 255. |
-/// | `stack_bytes = N` | Gives each thread `N` bytes of stack for recursion, rather than 8 KiB. |
-/// | `fma = false` | Rounds every multiplication and addition, as the CPU does. |
-/// | `fast_math = true` | Approximates `f32` division, roots, exponentials, logarithms, powers and trigonometry. |
-/// | `specialise(radius = [1, 2], block = [256])` | Also compiles it with those parameters, or that size of block, as constants. |
-/// | `targets = [sm_80, sm_90a]` | Builds it for each of these, rather than for the oldest GPU that can run it. |
-/// | `cluster = N` | Runs each `N` blocks along `x` together, from 1 to 8. It needs sm_90. |
-/// | `check = false` | Turns the simulator's checks off for it. |
-/// | `warnings = false` | Hides the advice on its launches. |
-/// | `cache = false` | Keeps its machine code out of the cache on disk. |
+/// The attribute takes options, as in `#[kernel(fast_math = true)]`. The manual lists them in
+/// `docs/kernels.md`, which comes with the `ironwarp` crate's source.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
     let kernel = kernel::Kernel::parse(options.into(), function.into());
