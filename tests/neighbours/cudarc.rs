@@ -2,12 +2,12 @@
 
 use crate::{
     common::{LEN, buffers, gather, increment},
-    harness::{assert_fails, fault, tests},
+    harness::{assert_fails, fault, isolated, tests},
 };
-use cudarc::driver::{CudaContext, DevicePtr, sys};
+use cudarc::driver::{CudaContext, CudaStream, DevicePtr, sys};
 use ironwarp::{
     Graph, Result,
-    cudarc::{lend, lend_mut, with_view, with_view_mut},
+    cudarc::{lend, lend_mut, scope, with_view, with_view_mut},
     dlpack::DLManagedTensorVersioned,
     prelude::*,
 };
@@ -17,7 +17,9 @@ tests![
     a_slice_can_be_taken_over_or_borrowed: Gpu,
     a_loan_reports_a_panic_and_then_ends: Gpu,
     poisoned_memory_is_not_lent: Gpu,
-    another_librarys_capture_is_refused_and_stays_valid: Gpu,
+    a_scope_does_not_wait_and_its_slices_may_be_dropped: Gpu,
+    the_next_scope_reports_a_panic: Gpu,
+    a_scope_joins_cudarcs_capture: Gpu,
     streams_go_both_ways: Gpu,
     only_a_gpus_memory_is_lent: Gpu,
 ];
@@ -87,18 +89,72 @@ fn poisoned_memory_is_not_lent() -> Result<()> {
     lend(&out, &theirs).map(drop)
 }
 
-fn another_librarys_capture_is_refused_and_stays_valid() -> Result<()> {
-    let (theirs, [zeros, mut out, _]) = (CudaContext::new(0)?.new_stream()?, buffers()?);
-    let ours = Stream::from_cudarc(&theirs)?;
-    increment(&ours, false, &zeros, &mut out)?;
-    theirs.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
-    assert_fails(increment(&ours, false, &zeros, &mut out), "captur");
-    assert_fails(out.fill(5, &ours), "captur");
-    theirs.end_capture(
-        sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH,
-    )?;
-    assert_eq!(out.to_vec()?, [1; LEN]);
+/// The per-thread stream takes another path, and a second stream makes cudarc track its slices' uses.
+fn a_scope_does_not_wait_and_its_slices_may_be_dropped() -> Result<()> {
+    isolated(&[], || {
+    let (context, other, _) = (CudaContext::new(0)?, Stream::new()?, buffers()?);
+    for theirs in [context.default_stream(), context.per_thread_stream(), context.new_stream()?] {
+        for is_first in [true, false] {
+            let (from, mut middle) = (theirs.clone_htod(&[4_u32; LEN])?, theirs.alloc_zeros::<u32>(LEN)?);
+            let mut to = theirs.alloc_zeros::<u32>(LEN)?;
+            scope(&theirs, |scope| {
+                let mut middle = scope.view_mut(&mut middle)?;
+                increment(&Stream::current()?, true, &scope.view(&from)?, &mut middle)?;
+                increment(&other, true, &middle, &mut scope.view_mut(&mut to)?)
+            })?;
+            drop((from, middle));
+            let mut rubbish = [theirs.alloc_zeros::<u32>(LEN)?, theirs.alloc_zeros(LEN)?];
+            rubbish.iter_mut().try_for_each(|it| theirs.memset_zeros(it))?;
+            // A stream's first launch makes what it needs, which may wait.
+            assert!(is_first || !theirs.record_event(None)?.is_complete());
+            assert_eq!(theirs.clone_dtoh(&to)?, [6; LEN]);
+        }
+    }
     Ok(())
+    })
+}
+
+fn the_next_scope_reports_a_panic() -> Result<()> {
+    isolated(&[], || {
+        let (theirs, [zeros, ..]) = (CudaContext::new(0)?.default_stream(), buffers()?);
+        let (far, mut slice) = (theirs.clone_htod(&[LEN; LEN])?, theirs.alloc_zeros::<u32>(LEN)?);
+        scope(&theirs, |it| launch!(gather[1, LEN](&zeros, &it.view(&far)?, &mut it.view_mut(&mut slice)?)))?;
+        theirs.synchronize()?;
+        assert_eq!(fault(scope(&theirs, |_| Ok(()))).kernel, "gather");
+        scope(&theirs, |_| Ok(())).and(ironwarp::synchronize())
+    })
+}
+
+fn a_scope_joins_cudarcs_capture() -> Result<()> {
+    isolated(&[], || {
+        let context = CudaContext::new(0)?;
+        let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+        let begin = |stream: &CudaStream| stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL);
+        let tracked = context.new_stream()?;
+        begin(&tracked)?;
+        assert_fails(scope(&tracked, |_| Ok(())), "disable_event_tracking");
+        tracked.end_capture(flags)?;
+
+        // SAFETY: each slice is used on one stream.
+        unsafe { context.disable_event_tracking() };
+        for theirs in [tracked, context.per_thread_stream()] {
+            let (mut indices, mut to) = (theirs.alloc_zeros::<usize>(LEN)?, theirs.alloc_zeros::<u32>(LEN)?);
+            begin(&theirs)?;
+            let zeros = theirs.alloc_zeros::<u32>(LEN)?;
+            scope(&theirs, |scope| {
+                let ones = scope.view(&zeros)?.map(|zero| zero + 1)?;
+                launch!(gather[1, LEN](&ones, &scope.view(&indices)?, &mut scope.view_mut(&mut to)?))
+            })?;
+            drop(zeros);
+            let graph = theirs.end_capture(flags)?.unwrap();
+            graph.launch()?;
+            assert_eq!(theirs.clone_dtoh(&to)?, [1; LEN]);
+            theirs.memcpy_htod(&[LEN; LEN], &mut indices)?;
+            graph.launch().and(theirs.synchronize())?;
+            assert_eq!(fault(scope(&theirs, |_| Ok(()))).kernel, "gather");
+        }
+        Ok(())
+    })
 }
 
 fn streams_go_both_ways() -> Result<()> {

@@ -1,7 +1,7 @@
 //! DLPack, against structures written out from its C header.
 
 use crate::{
-    common::{fill, gather},
+    common::{LEN, buffers, fill, gather, increment},
     harness::{assert_fails, fault, is_on_cpu, tests},
 };
 use ironwarp::{
@@ -18,6 +18,7 @@ use std::{
 tests![
     a_tensor_is_used_in_place_and_deleted_once,
     each_mismatch_is_named,
+    a_tensor_on_a_stream_is_deleted_after_its_work_with_no_wait: Ptx,
     an_export_describes_its_elements_and_outlasts_them,
     exported_memory_is_not_reused,
     host_memory_is_for_the_simulator_alone,
@@ -38,20 +39,16 @@ struct Versioned {
     byte_offset: u64,
 }
 
-/// Gives `body` a 2 by 3 tensor of `f32`, after the first at `data`, and checks that it is deleted once.
-fn with_tensor<R>(
-    data: *const f32,
-    edit: impl FnOnce(&mut Versioned),
-    body: impl FnOnce(Tensor) -> Result<R>,
-) -> Result<R> {
-    extern "C" fn delete(tensor: &Versioned) {
-        // SAFETY: it outlasts the tensor.
-        unsafe { &*tensor.deletions }.fetch_add(1, SeqCst);
-    }
-    let deletions = AtomicU32::new(0);
-    let mut raw = Versioned {
+impl Versioned {
+    /// A 2 by 3 tensor of `f32`, after the first at `data`. It must not outlast the count of its deletions.
+    fn new(data: *const f32, deletions: &AtomicU32) -> Self {
+        extern "C" fn delete(tensor: &Versioned) {
+            // SAFETY: it outlasts the tensor.
+            unsafe { &*tensor.deletions }.fetch_add(1, SeqCst);
+        }
+        Self {
         version: [1, 2],
-        deletions: &deletions,
+        deletions,
         deleter: delete,
         flags: 0,
         data,
@@ -61,7 +58,18 @@ fn with_tensor<R>(
         shape: const { &[2, 3] }.as_ptr(),
         strides: const { &[3, 1] }.as_ptr(),
         byte_offset: 4,
-    };
+    }
+    }
+}
+
+/// Gives `body` such a tensor, and checks that it is deleted once.
+fn with_tensor<R>(
+    data: *const f32,
+    edit: impl FnOnce(&mut Versioned),
+    body: impl FnOnce(Tensor) -> Result<R>,
+) -> Result<R> {
+    let deletions = AtomicU32::new(0);
+    let mut raw = Versioned::new(data, &deletions);
     edit(&mut raw);
     // SAFETY: it has that layout.
     let tensor =
@@ -92,6 +100,34 @@ fn a_tensor_is_used_in_place_and_deleted_once() -> Result<()> {
         [(vec![1, 3], 3), (vec![0, 5], 0), (vec![], 1)]
     );
     Ok(())
+}
+
+fn a_tensor_on_a_stream_is_deleted_after_its_work_with_no_wait() -> Result<()> {
+    // Alone, as another test may wait for the whole device.
+    crate::harness::isolated(&[], || {
+        let (theirs, other, [zeros, mut memory, mut seen]) = (Stream::new()?, Stream::new()?, buffers()?);
+        [&theirs, &other].iter().try_for_each(|it| increment(it, false, &zeros, &mut seen))?;
+        let deletions = AtomicU32::new(0);
+        let shape = const { &[LEN as i64] }.as_ptr();
+        let base = Versioned::new(memory.as_mut_ptr().cast(), &deletions);
+        let mut raw = Versioned { rank: 1, dtype: [1, 32, 1, 0], shape, strides: ptr::null(), byte_offset: 0, ..base };
+        // SAFETY: it has that layout.
+        let mut tensor = unsafe { Tensor::from_raw_on(NonNull::from(&mut raw).cast::<DLManagedTensorVersioned>(), &theirs) }?;
+        for _ in 0..4 {
+            increment(&other, true, &zeros, &mut tensor.view_mut()?)?;
+        }
+        drop(tensor);
+        let after = theirs.record()?;
+        assert!(!after.is_complete()? && deletions.load(SeqCst) == 0);
+        after.synchronize()?;
+        assert_eq!(memory.to_vec()?, [1; LEN]);
+        let is_deleted = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            deletions.load(SeqCst) == 1
+        };
+        assert!((0..500).any(is_deleted));
+        Ok(())
+    })
 }
 
 fn each_mismatch_is_named() -> Result<()> {

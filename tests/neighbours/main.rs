@@ -7,6 +7,7 @@ mod arrow;
 mod common;
 mod cudarc;
 mod dlpack;
+mod foreign_graphs;
 #[path = "../suite/harness.rs"]
 #[allow(dead_code)]
 mod harness;
@@ -19,6 +20,7 @@ fn main() -> std::process::ExitCode {
         arrow::TESTS,
         cudarc::TESTS,
         dlpack::TESTS,
+        foreign_graphs::TESTS,
         nccl::TESTS,
         ndarray::TESTS,
     ])

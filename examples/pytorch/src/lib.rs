@@ -1,100 +1,62 @@
-//! A Python module whose kernel changes a tensor in place. `demo.py` says how to build and use it.
+//! Python functions that run Rust kernels on the tensors of PyTorch, CuPy, JAX or NumPy.
 
+mod kernels;
+mod stored;
+
+use half::{bf16, f16};
 use ironwarp::{
-    dlpack::{DLManagedTensor, DLManagedTensorVersioned, Managed, Tensor},
+    array::NdViewMut,
     prelude::*,
+    python::{self, Tensor, dispatch},
+    tensor::E4m3,
 };
-use pyo3::{
-    exceptions::{PyTypeError, PyValueError},
-    ffi,
-    prelude::*,
-    types::PyDict,
-};
-use std::ptr::{self, NonNull};
+use kernels::{backward, forward, pick_rows};
+use pyo3::prelude::*;
 
-#[kernel]
-fn softplus_in_place(x: Out<f32>) {
-    for (_, x) in x.each() {
-        *x = x.max(0.0) + (-x.abs()).exp().ln_1p();
-    }
-}
-
-fn raise(error: ironwarp::Error) -> PyErr {
-    PyValueError::new_err(error.to_string())
-}
-
-/// Takes the tensor out of a capsule, and renames that so that it does not delete the tensor too.
-fn consume<M: Managed>(capsule: &Bound<'_, PyAny>) -> PyResult<Tensor> {
-    // SAFETY: a capsule of this name holds such a tensor.
-    unsafe {
-        let managed = ffi::PyCapsule_GetPointer(capsule.as_ptr(), M::CAPSULE.as_ptr());
-        let managed =
-            NonNull::new(managed.cast::<M>()).ok_or_else(|| PyErr::fetch(capsule.py()))?;
-        ffi::PyCapsule_SetName(capsule.as_ptr(), M::USED_CAPSULE.as_ptr());
-        Tensor::from_raw(managed).map_err(raise)
-    }
-}
-
-/// Has the producer order its own work before `stream`'s. DLPack calls CUDA's default stream 1.
-fn borrow(object: &Bound<'_, PyAny>, stream: Option<usize>) -> PyResult<Tensor> {
-    let options = PyDict::new(object.py());
-    options.set_item("stream", stream.map(|it| it.max(1)))?;
-    options.set_item("max_version", (1, 0))?;
-    match object.call_method("__dlpack__", (), Some(&options)) {
-        Err(error) if error.is_instance_of::<PyTypeError>(object.py()) => {
-            options.del_item("max_version")?;
-            consume::<DLManagedTensor>(&object.call_method("__dlpack__", (), Some(&options))?)
-        }
-        capsule => consume::<DLManagedTensorVersioned>(&capsule?),
-    }
-}
-
-/// Replaces each element with its softplus, on the CUDA stream with this handle.
+/// Normalises each row of a matrix by its root mean square.
 #[pyfunction]
-#[pyo3(signature = (x, stream=None))]
-fn softplus_(x: &Bound<'_, PyAny>, stream: Option<usize>) -> PyResult<()> {
-    let mut tensor = borrow(x, stream)?;
-    let mut run = || {
-        let raw = ptr::with_exposed_provenance_mut(stream.unwrap_or(0));
-        // SAFETY: PyTorch never destroys a stream.
-        let stream = tensor.gpu().scope(|| unsafe { Stream::from_raw(raw, ()) })?;
-        let mut x = tensor.view_mut::<f32>()?;
-        softplus_in_place::forall(x.len()).stream(&stream).launch(&mut x)?;
-        stream.synchronize()
-    };
-    run().map_err(raise)
+fn rms_norm<'py>(x: Tensor<'py>, weight: Tensor<'py>, eps: f64) -> PyResult<Tensor<'py>> {
+    weight.check_shape(&x.extents::<2>()?[1..])?;
+    let mut y = x.empty_like()?;
+    dispatch!(x, T in [f64, f32, f16, bf16, E4m3] =>
+        launch!(forward::<T>(&x.strided()?, &weight.strided()?, eps, &mut y.shaped_mut()?)))?;
+    Ok(y)
 }
 
-/// A capsule of normal random numbers, for `torch.from_dlpack`.
+type Pair<'py> = (Tensor<'py>, Tensor<'py>);
+
+/// The gradient of `x`, and a matrix whose rows add up to that of `weight`.
 #[pyfunction]
-fn noise(py: Python<'_>, rows: usize, cols: usize, seed: u64) -> PyResult<Bound<'_, PyAny>> {
-    type M = DLManagedTensor;
-    unsafe extern "C" fn delete_if_unused(capsule: *mut ffi::PyObject) {
-        // SAFETY: a capsule that still has this name still has its tensor.
-        unsafe {
-            if ffi::PyCapsule_IsValid(capsule, M::CAPSULE.as_ptr()) != 0 {
-                let managed = ffi::PyCapsule_GetPointer(capsule, M::CAPSULE.as_ptr());
-                drop(Tensor::from_raw(NonNull::new_unchecked(managed.cast::<M>())));
-            }
-        }
-    }
-    let mut values =
-        ironwarp::random::normal::<f32>(rows.saturating_mul(cols), seed).map_err(raise)?;
-    let managed =
-        values.shaped_mut([rows, cols]).and_then(|mut it| it.to_dlpack::<M>()).map_err(raise)?;
-    // SAFETY: the name is static, and the call gives a new reference or sets an error.
-    unsafe {
-        let capsule = ffi::PyCapsule_New(
-            managed.as_ptr().cast(),
-            M::CAPSULE.as_ptr(),
-            Some(delete_if_unused),
-        );
-        Bound::from_owned_ptr_or_err(py, capsule)
-    }
+fn rms_norm_backward<'py>(dy: Tensor<'py>, x: Tensor<'py>, weight: Tensor<'py>, eps: f64) -> PyResult<Pair<'py>> {
+    weight.check_shape(&x.extents::<2>()?[1..]).and(dy.check_shape(x.shape()))?;
+    let (mut dx, mut parts) = (x.empty_like()?, x.empty_like()?);
+    dispatch!(x, T in [f64, f32, f16, bf16] => launch!(backward::<T>(
+        &dy.strided()?, &x.strided()?, &weight.strided()?, eps, &mut dx.shaped_mut()?, &mut parts.shaped_mut()?)))?;
+    Ok((dx, parts))
+}
+
+/// The rows of `table` that have these indices.
+#[pyfunction]
+fn lookup<'py>(table: Tensor<'py>, indices: Tensor<'py>) -> PyResult<Tensor<'py>> {
+    let ([_, cols], [rows]) = (table.extents()?, indices.extents()?);
+    let mut picked = table.new_empty(&[rows, cols])?;
+    launch!(pick_rows(&table.strided()?, &indices.view()?, &mut picked.shaped_mut()?))?;
+    Ok(picked)
+}
+
+/// Subtracts from each row of a matrix its greatest element, in place. Arrays need no kernel of ours.
+#[pyfunction]
+fn subtract_max_(mut x: Tensor<'_>) -> PyResult<()> {
+    let mut x = NdViewMut::<f32, 2>::from_dlpack(&mut x)?;
+    let greatest = x.view().max_axis(1)?;
+    Ok(x.update(&greatest, |x, greatest| *x -= greatest)?)
 }
 
 #[pymodule]
-fn warped(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(softplus_, module)?)?;
-    module.add_function(wrap_pyfunction!(noise, module)?)
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(rms_norm, module)?)?;
+    module.add_function(wrap_pyfunction!(rms_norm_backward, module)?)?;
+    module.add_function(wrap_pyfunction!(lookup, module)?)?;
+    module.add_function(wrap_pyfunction!(subtract_max_, module)?)?;
+    python::add_to(module)
 }

@@ -216,6 +216,11 @@ impl Tensor {
         &self.shape
     }
 
+    /// The same, if it has `RANK` axes.
+    pub fn extents<const RANK: usize>(&self) -> Result<[usize; RANK]> {
+        Ok(self.layout()?.shape)
+    }
+
     /// The device that holds it.
     pub fn gpu(&self) -> Gpu {
         self.bytes.span().allocation.gpu
