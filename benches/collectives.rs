@@ -44,7 +44,8 @@ fn median(mut values: Vec<f64>) -> f64 {
 
 fn compare(ranks: &mut Communicator) -> anyhow::Result<()> {
     // SAFETY: NVIDIA's library is safe to initialise.
-    let library = unsafe { Library::new(env::var_os("IRONWARP_NCCL").unwrap_or("libnccl.so.2".into())) }?;
+    let library =
+        unsafe { Library::new(env::var_os("IRONWARP_NCCL").unwrap_or("libnccl.so.2".into())) }?;
     let (me, count, stream) = (ranks.rank(), ranks.ranks(), Stream::new()?);
     let (next, previous, raw) = ((me + 1) % count, (me + count - 1) % count, stream.as_raw());
 
@@ -58,9 +59,11 @@ fn compare(ranks: &mut Communicator) -> anyhow::Result<()> {
     nccl!(library.ncclCommInitRank(&raw mut direct, count, id, me));
 
     for (len, calls) in [(256_usize, 20), (1 << 18, 8), (1 << 22, 2)] {
-        let (mut part, mut all) = (DeviceBuffer::<f32>::zeroed(len)?, DeviceBuffer::zeroed(len * count as usize)?);
+        let (mut part, mut all) =
+            (DeviceBuffer::<f32>::zeroed(len)?, DeviceBuffer::<f32>::zeroed(len * count as usize)?);
         let (p, a): (Pointer, Pointer) = (part.as_mut_ptr().cast(), all.as_mut_ptr().cast());
-        for name in ["all_reduce", "reduce_scatter", "broadcast", "all_gather", "send and receive"] {
+        for name in ["all_reduce", "reduce_scatter", "broadcast", "all_gather", "send and receive"]
+        {
             let mut ours = || match name {
                 "all_reduce" => ranks.all_reduce(&mut part, Sum, &stream),
                 "reduce_scatter" => ranks.reduce_scatter(&all, &mut part, Sum, &stream),
@@ -74,8 +77,12 @@ fn compare(ranks: &mut Communicator) -> anyhow::Result<()> {
             };
             let mut theirs = || {
                 match name {
-                    "all_reduce" => nccl!(library.ncclAllReduce(p, p, len, FLOAT, SUM, direct, raw)),
-                    "reduce_scatter" => nccl!(library.ncclReduceScatter(a, p, len, FLOAT, SUM, direct, raw)),
+                    "all_reduce" => {
+                        nccl!(library.ncclAllReduce(p, p, len, FLOAT, SUM, direct, raw))
+                    }
+                    "reduce_scatter" => {
+                        nccl!(library.ncclReduceScatter(a, p, len, FLOAT, SUM, direct, raw))
+                    }
                     "broadcast" => nccl!(library.ncclBroadcast(p, p, len, FLOAT, 0, direct, raw)),
                     "all_gather" => nccl!(library.ncclAllGather(p, a, len, FLOAT, direct, raw)),
                     _ => {
@@ -98,8 +105,9 @@ fn compare(ranks: &mut Communicator) -> anyhow::Result<()> {
             for _ in 0..ROUNDS {
                 times.push([time(&mut ours)?, time(&mut theirs)?]);
             }
-            let [[our_host, ours], [their_host, theirs]] =
-                [0, 1].map(|side| [0, 1].map(|part| median(times.iter().map(|it| it[side][part]).collect())));
+            let [[our_host, ours], [their_host, theirs]] = [0, 1].map(|side| {
+                [0, 1].map(|part| median(times.iter().map(|it| it[side][part]).collect()))
+            });
             if me == 0 {
                 println!(
                     "{name:16} {:9} bytes: {ours:8.1} µs against {theirs:8.1}, {:.3}×; to queue, {our_host:.1} against {their_host:.1}",

@@ -56,9 +56,10 @@ pub use ironwarp_host::{
     ComputeCapability, CopyBound, Count, DeviceLimits, Dims, DriverError, Event, FaultElement,
     FaultKind, Gpus, Grid, InKernel, IpcError, IpcHandle, IpcMapping, KernelFault, KernelReport,
     Launch, Limit, Location, MachineCode, ManagedBuffer, MemoryKind, MemoryUsage, OtherThread,
-    PinnedBuffer, Pointer, PointerMut, RankError, RawIpcHandle, Result, Shaped, ShapedBuffer, ShapedBufferMut,
-    ShapedMut, StreamFuture, StridedBuffer, StridedBufferMut, StridedView, StridedViewMut,
-    TensorError, TuningError, Uuid, View, ViewMut, gpu, gpus, sim, simulator, synchronize,
+    PinnedBuffer, Pointer, PointerMut, RankError, RawIpcHandle, Result, Shaped, ShapedBuffer,
+    ShapedBufferMut, ShapedMut, StreamFuture, StridedBuffer, StridedBufferMut, StridedView,
+    StridedViewMut, TensorError, TuningError, Uuid, View, ViewMut, gpu, gpus, sim, simulator,
+    synchronize,
 };
 
 /// The device's heap: counted arrays for kernels, and its size and counters for the host.

@@ -33,4 +33,3 @@ pub(crate) fn solve(
     let read = |band: &Band| band.cells().to_vec();
     Ok(bands.iter().map(read).collect::<Result<Vec<_>, _>>()?.concat())
 }
-

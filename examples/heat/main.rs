@@ -75,7 +75,8 @@ fn on_ranks(_: usize, _: usize) -> Outcome {
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
-    let (gpus, has_ranks) = (ironwarp::gpus()?, env::args().nth(1).is_some_and(|it| it == "--ranks"));
+    let (gpus, has_ranks) =
+        (ironwarp::gpus()?, env::args().nth(1).is_some_and(|it| it == "--ranks"));
     let argument = |position| env::args().nth(position + usize::from(has_ranks));
     let (side, steps) =
         if gpus[0].is_simulated() || gpus[0].is_emulated() { (128, 50) } else { (2048, 12_000) };
@@ -91,7 +92,10 @@ fn run() -> Result<(), Box<dyn Error>> {
     let (solve, started) = (if has_ranks { on_ranks } else { on_devices }, Instant::now());
     let Some((plate, hardware)) = solve(side, steps)? else { return Ok(()) };
     println!("{side}² cells, {steps} steps, {hardware}: {:.2?}", started.elapsed());
-    println!("the checksum of the plate is {:08x}", crc32fast::hash(ironwarp::bytemuck::cast_slice(&plate)));
+    println!(
+        "the checksum of the plate is {:08x}",
+        crc32fast::hash(ironwarp::bytemuck::cast_slice(&plate))
+    );
 
     let pixel = |x, y| colour(plate[y as usize * side + x as usize]);
     let picture = RgbImage::from_fn(side as u32, side as u32, pixel);
@@ -120,7 +124,11 @@ fn any_split_gives_what_the_cpu_does() -> ironwarp::Result<()> {
     let expected = (0..steps).fold(initial(side), step);
     for bands in [1, 2, 5, 30] {
         let devices: Vec<_> = ironwarp::gpus()?.into_iter().cycle().take(bands).collect();
-        assert_eq!(devices::solve(&initial(side), &devices, steps, |_| Ok(()))?, expected, "{bands} bands");
+        assert_eq!(
+            devices::solve(&initial(side), &devices, steps, |_| Ok(()))?,
+            expected,
+            "{bands} bands"
+        );
     }
     Ok(())
 }

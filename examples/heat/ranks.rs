@@ -37,7 +37,10 @@ pub(crate) fn solve(
         progress(step)?;
     }
     if ranks.rank() > 0 {
-        return ranks.send(&band.cells(), 0, &band.stream).and(band.stream.synchronize()).map(|()| None);
+        return ranks
+            .send(&band.cells(), 0, &band.stream)
+            .and(band.stream.synchronize())
+            .map(|()| None);
     }
     let mut whole = DeviceBuffer::unspecified(plate.len())?;
     whole.slice_mut(cells(0)).copy_from(&band.cells(), &band.stream)?;

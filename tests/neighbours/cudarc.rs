@@ -92,25 +92,27 @@ fn poisoned_memory_is_not_lent() -> Result<()> {
 /// The per-thread stream takes another path, and a second stream makes cudarc track its slices' uses.
 fn a_scope_does_not_wait_and_its_slices_may_be_dropped() -> Result<()> {
     isolated(&[], || {
-    let (context, other, _) = (CudaContext::new(0)?, Stream::new()?, buffers()?);
-    for theirs in [context.default_stream(), context.per_thread_stream(), context.new_stream()?] {
-        for is_first in [true, false] {
-            let (from, mut middle) = (theirs.clone_htod(&[4_u32; LEN])?, theirs.alloc_zeros::<u32>(LEN)?);
-            let mut to = theirs.alloc_zeros::<u32>(LEN)?;
-            scope(&theirs, |scope| {
-                let mut middle = scope.view_mut(&mut middle)?;
-                increment(&Stream::current()?, true, &scope.view(&from)?, &mut middle)?;
-                increment(&other, true, &middle, &mut scope.view_mut(&mut to)?)
-            })?;
-            drop((from, middle));
-            let mut rubbish = [theirs.alloc_zeros::<u32>(LEN)?, theirs.alloc_zeros(LEN)?];
-            rubbish.iter_mut().try_for_each(|it| theirs.memset_zeros(it))?;
-            // A stream's first launch makes what it needs, which may wait.
-            assert!(is_first || !theirs.record_event(None)?.is_complete());
-            assert_eq!(theirs.clone_dtoh(&to)?, [6; LEN]);
+        let (context, other, _) = (CudaContext::new(0)?, Stream::new()?, buffers()?);
+        for theirs in [context.default_stream(), context.per_thread_stream(), context.new_stream()?]
+        {
+            for is_first in [true, false] {
+                let (from, mut middle) =
+                    (theirs.clone_htod(&[4_u32; LEN])?, theirs.alloc_zeros::<u32>(LEN)?);
+                let mut to = theirs.alloc_zeros::<u32>(LEN)?;
+                scope(&theirs, |scope| {
+                    let mut middle = scope.view_mut(&mut middle)?;
+                    increment(&Stream::current()?, true, &scope.view(&from)?, &mut middle)?;
+                    increment(&other, true, &middle, &mut scope.view_mut(&mut to)?)
+                })?;
+                drop((from, middle));
+                let mut rubbish = [theirs.alloc_zeros::<u32>(LEN)?, theirs.alloc_zeros(LEN)?];
+                rubbish.iter_mut().try_for_each(|it| theirs.memset_zeros(it))?;
+                // A stream's first launch makes what it needs, which may wait.
+                assert!(is_first || !theirs.record_event(None)?.is_complete());
+                assert_eq!(theirs.clone_dtoh(&to)?, [6; LEN]);
+            }
         }
-    }
-    Ok(())
+        Ok(())
     })
 }
 
@@ -118,7 +120,10 @@ fn the_next_scope_reports_a_panic() -> Result<()> {
     isolated(&[], || {
         let (theirs, [zeros, ..]) = (CudaContext::new(0)?.default_stream(), buffers()?);
         let (far, mut slice) = (theirs.clone_htod(&[LEN; LEN])?, theirs.alloc_zeros::<u32>(LEN)?);
-        scope(&theirs, |it| launch!(gather[1, LEN](&zeros, &it.view(&far)?, &mut it.view_mut(&mut slice)?)))?;
+        scope(
+            &theirs,
+            |it| launch!(gather[1, LEN](&zeros, &it.view(&far)?, &mut it.view_mut(&mut slice)?)),
+        )?;
         theirs.synchronize()?;
         assert_eq!(fault(scope(&theirs, |_| Ok(()))).kernel, "gather");
         scope(&theirs, |_| Ok(())).and(ironwarp::synchronize())
@@ -129,7 +134,9 @@ fn a_scope_joins_cudarcs_capture() -> Result<()> {
     isolated(&[], || {
         let context = CudaContext::new(0)?;
         let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
-        let begin = |stream: &CudaStream| stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL);
+        let begin = |stream: &CudaStream| {
+            stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)
+        };
         let tracked = context.new_stream()?;
         begin(&tracked)?;
         assert_fails(scope(&tracked, |_| Ok(())), "disable_event_tracking");
@@ -138,7 +145,8 @@ fn a_scope_joins_cudarcs_capture() -> Result<()> {
         // SAFETY: each slice is used on one stream.
         unsafe { context.disable_event_tracking() };
         for theirs in [tracked, context.per_thread_stream()] {
-            let (mut indices, mut to) = (theirs.alloc_zeros::<usize>(LEN)?, theirs.alloc_zeros::<u32>(LEN)?);
+            let (mut indices, mut to) =
+                (theirs.alloc_zeros::<usize>(LEN)?, theirs.alloc_zeros::<u32>(LEN)?);
             begin(&theirs)?;
             let zeros = theirs.alloc_zeros::<u32>(LEN)?;
             scope(&theirs, |scope| {

@@ -47,18 +47,18 @@ impl Versioned {
             unsafe { &*tensor.deletions }.fetch_add(1, SeqCst);
         }
         Self {
-        version: [1, 2],
-        deletions,
-        deleter: delete,
-        flags: 0,
-        data,
-        device: [2, 0],
-        rank: 2,
-        dtype: [2, 32, 1, 0],
-        shape: const { &[2, 3] }.as_ptr(),
-        strides: const { &[3, 1] }.as_ptr(),
-        byte_offset: 4,
-    }
+            version: [1, 2],
+            deletions,
+            deleter: delete,
+            flags: 0,
+            data,
+            device: [2, 0],
+            rank: 2,
+            dtype: [2, 32, 1, 0],
+            shape: const { &[2, 3] }.as_ptr(),
+            strides: const { &[3, 1] }.as_ptr(),
+            byte_offset: 4,
+        }
     }
 }
 
@@ -105,14 +105,24 @@ fn a_tensor_is_used_in_place_and_deleted_once() -> Result<()> {
 fn a_tensor_on_a_stream_is_deleted_after_its_work_with_no_wait() -> Result<()> {
     // Alone, as another test may wait for the whole device.
     crate::harness::isolated(&[], || {
-        let (theirs, other, [zeros, mut memory, mut seen]) = (Stream::new()?, Stream::new()?, buffers()?);
+        let (theirs, other, [zeros, mut memory, mut seen]) =
+            (Stream::new()?, Stream::new()?, buffers()?);
         [&theirs, &other].iter().try_for_each(|it| increment(it, false, &zeros, &mut seen))?;
         let deletions = AtomicU32::new(0);
         let shape = const { &[LEN as i64] }.as_ptr();
         let base = Versioned::new(memory.as_mut_ptr().cast(), &deletions);
-        let mut raw = Versioned { rank: 1, dtype: [1, 32, 1, 0], shape, strides: ptr::null(), byte_offset: 0, ..base };
+        let mut raw = Versioned {
+            rank: 1,
+            dtype: [1, 32, 1, 0],
+            shape,
+            strides: ptr::null(),
+            byte_offset: 0,
+            ..base
+        };
         // SAFETY: it has that layout.
-        let mut tensor = unsafe { Tensor::from_raw_on(NonNull::from(&mut raw).cast::<DLManagedTensorVersioned>(), &theirs) }?;
+        let mut tensor = unsafe {
+            Tensor::from_raw_on(NonNull::from(&mut raw).cast::<DLManagedTensorVersioned>(), &theirs)
+        }?;
         for _ in 0..4 {
             increment(&other, true, &zeros, &mut tensor.view_mut()?)?;
         }

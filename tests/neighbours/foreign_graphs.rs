@@ -16,7 +16,8 @@ tests![
 ];
 
 fn replays_take_turns_with_other_work() -> Result<()> {
-    let ([captured, replaying, other], [zeros, mut a, mut b]) = ([(); 3].map(|()| Stream::new().unwrap()), buffers()?);
+    let ([captured, replaying, other], [zeros, mut a, mut b]) =
+        ([(); 3].map(|()| Stream::new().unwrap()), buffers()?);
     let replay = capture(&captured, || {
         let mut scratch = DeviceBuffer::zeroed(LEN)?;
         increment(&captured, true, &a, &mut scratch)?;
@@ -63,7 +64,9 @@ fn a_failed_replay_is_reported_and_poisons_until_a_retry() -> Result<()> {
             indices.fill(far, &stream)?;
             replay(&stream)?;
             increment(&Stream::new()?, false, &out, &mut derived)?;
-            assert!(fault(ironwarp::synchronize()).message.ends_with(&format!("the index is {far}")));
+            assert!(
+                fault(ironwarp::synchronize()).message.ends_with(&format!("the index is {far}"))
+            );
             stream.synchronize()?;
             for spoilt in [&out, &derived, &out] {
                 assert_eq!(fault(spoilt.to_vec()).kernel, "gather");
@@ -93,7 +96,10 @@ fn a_failed_replay_does_not_hide_or_cause_another_failure() -> Result<()> {
         // The graph has gone, so a new stream may get what it used.
         for stream in [&stream, &Stream::new()?, &Stream::new()?] {
             increment(stream, false, &values, &mut other).and(stream.synchronize())?;
-            fault(launch!(gather[1, LEN, stream](&values, &far, &mut other)).and(stream.synchronize()));
+            fault(
+                launch!(gather[1, LEN, stream](&values, &far, &mut other))
+                    .and(stream.synchronize()),
+            );
         }
         Ok(())
     })
@@ -122,9 +128,11 @@ fn allocate(out: Out<u32>) {
 fn each_refusal_leaves_the_capture_valid() -> Result<()> {
     // Alone, as another test's failed replay would wait for the whole device.
     isolated(&[], || {
-        let (stream, other, [zeros, mut out, mut spare]) = (Stream::new()?, Stream::new()?, buffers()?);
+        let (stream, other, [zeros, mut out, mut spare]) =
+            (Stream::new()?, Stream::new()?, buffers()?);
         let (ours, event) = (Graph::capture(|| spare.fill(1, &stream))?, other.record()?);
-        let (mut pinned, mut flags) = (PinnedBuffer::<u32>::zeroed(LEN)?, DeviceBuffer::from_slice(&[false])?);
+        let (mut pinned, mut flags) =
+            (PinnedBuffer::<u32>::zeroed(LEN)?, DeviceBuffer::from_slice(&[false])?);
         let replay = capture(&stream, || {
             increment(&stream, false, &zeros, &mut out)?;
             let refusals = [

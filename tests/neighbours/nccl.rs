@@ -9,7 +9,13 @@ use ironwarp::{
     nccl::{Communicator, Id, Reduction},
     prelude::*,
 };
-use std::{env, net::TcpListener, process::{self, Output, Stdio}, thread, time::Duration};
+use std::{
+    env,
+    net::TcpListener,
+    process::{self, Output, Stdio},
+    thread,
+    time::Duration,
+};
 
 tests![
     one_rank_runs_each_collective_in_order: Nccl,
@@ -24,21 +30,25 @@ tests![
 
 fn one_rank_runs_each_collective_in_order() -> Result<()> {
     crate::harness::isolated(&[("NCCL_SOCKET_IFNAME", "lo"), ("NCCL_IB_DISABLE", "1")], || {
-    let (id, [zeros, mut part, mut all]) = (Id::new()?, buffers()?);
-    assert_fails(Communicator::new(&id, 1, 1), "no rank 1 in a group of 1");
-    let (mut group, ours, theirs) = (Communicator::new(&id, 0, 1)?, Stream::new()?, Stream::new()?);
-    increment(&ours, true, &zeros, &mut part)?;
-    group.all_reduce(&mut part, Reduction::Sum, &theirs)?;
-    group.broadcast(&mut part, 0, &theirs)?;
-    group.all_gather(&part, &mut all, &theirs)?;
-    assert_eq!(all.to_vec()?, [1; LEN]);
+        let (id, [zeros, mut part, mut all]) = (Id::new()?, buffers()?);
+        assert_fails(Communicator::new(&id, 1, 1), "no rank 1 in a group of 1");
+        let (mut group, ours, theirs) =
+            (Communicator::new(&id, 0, 1)?, Stream::new()?, Stream::new()?);
+        increment(&ours, true, &zeros, &mut part)?;
+        group.all_reduce(&mut part, Reduction::Sum, &theirs)?;
+        group.broadcast(&mut part, 0, &theirs)?;
+        group.all_gather(&part, &mut all, &theirs)?;
+        assert_eq!(all.to_vec()?, [1; LEN]);
 
-    assert_fails(group.all_gather(&part, &mut all.slice_mut(1..), &theirs), "64 elements into 63");
-    assert_fails(group.all_reduce(&mut [1.0_f32], Reduction::Max, &theirs), "is on the host");
-    assert_fails(group.broadcast(&mut part, 3, &theirs), "no rank 3");
-    assert_fails(Communicator::new(&Id([0; 128]), 0, 1), "not from `Id::new`");
-    Ok(())
-})
+        assert_fails(
+            group.all_gather(&part, &mut all.slice_mut(1..), &theirs),
+            "64 elements into 63",
+        );
+        assert_fails(group.all_reduce(&mut [1.0_f32], Reduction::Max, &theirs), "is on the host");
+        assert_fails(group.broadcast(&mut part, 3, &theirs), "no rank 3");
+        assert_fails(Communicator::new(&Id([0; 128]), 0, 1), "not from `Id::new`");
+        Ok(())
+    })
 }
 
 fn the_simulator_says_that_it_has_none() -> Result<()> {
@@ -52,18 +62,29 @@ fn run_ranks(name: &str, ranks: usize, case: &str) -> Vec<Output> {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port() - 1;
     let start = |rank: usize| {
         // NCCL shares a GPU only between ranks that it takes to be on different machines.
-        let numbers = [("RANK", rank), ("NCCL_HOSTID", rank), ("WORLD_SIZE", ranks), ("LOCAL_WORLD_SIZE", ranks), ("MASTER_PORT", port.into())];
+        let numbers = [
+            ("RANK", rank),
+            ("NCCL_HOSTID", rank),
+            ("WORLD_SIZE", ranks),
+            ("LOCAL_WORLD_SIZE", ranks),
+            ("MASTER_PORT", port.into()),
+        ];
         let mut command = command(name);
         command.envs(numbers.map(|(name, number)| (name, number.to_string())));
         command.envs([("NCCL_SOCKET_IFNAME", "lo"), ("NCCL_IB_DISABLE", "1"), ("CASE", case)]);
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     };
-    Vec::from_iter((0..ranks).map(start)).into_iter().map(|it| it.wait_with_output().unwrap()).collect()
+    Vec::from_iter((0..ranks).map(start))
+        .into_iter()
+        .map(|it| it.wait_with_output().unwrap())
+        .collect()
 }
 
 #[track_caller]
 fn assert_all_succeed(outputs: &[Output]) {
-    outputs.iter().for_each(|it| assert!(it.status.success(), "{}", String::from_utf8_lossy(&it.stderr)));
+    outputs
+        .iter()
+        .for_each(|it| assert!(it.status.success(), "{}", String::from_utf8_lossy(&it.stderr)));
 }
 
 fn three_ranks_run_each_call() -> Result<()> {
@@ -77,7 +98,13 @@ fn each_call() -> Result<()> {
         let (me, stream, other) = (ranks.rank(), Stream::new()?, Stream::new()?);
         let (next, previous) = ((me + 1) % 3, (me + 2) % 3);
         let of = |values: &[u32]| DeviceBuffer::from_slice(values);
-        let reductions = [(Reduction::Sum, 15), (Reduction::Product, 120), (Reduction::Min, 4), (Reduction::Max, 6), (Reduction::Mean, 5)];
+        let reductions = [
+            (Reduction::Sum, 15),
+            (Reduction::Product, 120),
+            (Reduction::Min, 4),
+            (Reduction::Max, 6),
+            (Reduction::Mean, 5),
+        ];
         for (reduction, expected) in reductions {
             let mut values = DeviceBuffer::zeroed(LEN)?;
             increment(&other, true, &of(&[me + 3; LEN])?, &mut values)?;
@@ -100,7 +127,10 @@ fn each_call() -> Result<()> {
         assert_fails(group.send(&all, 3), "no rank 3");
         group.queue(&stream)?;
         assert_eq!(part.to_vec()?, [3 * 10_u32.pow(previous)]);
-        assert_fails(ranks.reduce_scatter(&all.slice(1..), &mut part, Reduction::Sum, &stream), "2 elements into 3");
+        assert_fails(
+            ranks.reduce_scatter(&all.slice(1..), &mut part, Reduction::Sum, &stream),
+            "2 elements into 3",
+        );
 
         // Rank 0, whose process has the hub, ends before the others have done.
         match me {
@@ -165,8 +195,13 @@ fn each_mishap_reaches_every_rank() -> Result<()> {
 fn mishap() -> Result<()> {
     let case = env::var("CASE").unwrap();
     let (what, numbers) = case.split_once(' ').unwrap();
-    let [victim, rounds, queued] = Vec::from_iter(numbers.split(' ').map(|it| it.parse().unwrap()))[..] else { unreachable!() };
-    let (mut ranks, stream, [zeros, mut values, _]) = (Communicator::from_env()?, Stream::current()?, buffers()?);
+    let [victim, rounds, queued] =
+        Vec::from_iter(numbers.split(' ').map(|it| it.parse().unwrap()))[..]
+    else {
+        unreachable!()
+    };
+    let (mut ranks, stream, [zeros, mut values, _]) =
+        (Communicator::from_env()?, Stream::current()?, buffers()?);
     (0..rounds).try_for_each(|_| ranks.all_reduce(&mut values, Reduction::Sum, &stream))?;
     assert_eq!(values.to_vec()?, [0; LEN]);
     // So that the others have their results first.
@@ -179,12 +214,15 @@ fn mishap() -> Result<()> {
             // SAFETY: it only ends this process.
             unsafe { libc::kill(process::id() as i32, libc::SIGKILL) };
         }
-        "panics" => launch!(gather[1, LEN](&zeros, &DeviceBuffer::from_slice(&[LEN; LEN])?, &mut values))?,
+        "panics" => {
+            launch!(gather[1, LEN](&zeros, &DeviceBuffer::from_slice(&[LEN; LEN])?, &mut values))?
+        }
         "hangs" => thread::sleep(Duration::from_secs(6)),
         _ => return Ok(()),
     }
     let started = std::time::Instant::now();
-    let outcome = (0..queued).try_for_each(|_| ranks.all_reduce(&mut values, Reduction::Sum, &stream));
+    let outcome =
+        (0..queued).try_for_each(|_| ranks.all_reduce(&mut values, Reduction::Sum, &stream));
     let was_queued = outcome.is_ok();
     let error = outcome.and_then(|()| values.to_vec()).unwrap_err();
     println!("after {:.2?}: {error}", started.elapsed());

@@ -136,7 +136,13 @@ fn is_met(needs: Needs) -> bool {
         Needs::GpuRoom => is_met(Needs::Gpu) && is_met(Needs::Room),
         Needs::Nccl => {
             // SAFETY: NVIDIA's library is safe to initialise.
-            is_met(Needs::Gpu) && unsafe { libloading::Library::new(env::var_os("IRONWARP_NCCL").unwrap_or("libnccl.so.2".into())) }.is_ok()
+            is_met(Needs::Gpu)
+                && unsafe {
+                    libloading::Library::new(
+                        env::var_os("IRONWARP_NCCL").unwrap_or("libnccl.so.2".into()),
+                    )
+                }
+                .is_ok()
         }
         Needs::Managed => !matches!(ManagedBuffer::<u8>::zeroed(1), Err(Error::Unsupported { .. })),
         Needs::TwoManaged => is_met(Needs::Managed) && is_met(Needs::TwoDevices),

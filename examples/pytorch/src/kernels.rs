@@ -6,7 +6,7 @@ use num_traits::{Float, NumCast};
 
 /// The mean of `term` over a row's columns, which a whole block works out together.
 fn mean<T: Stored>(row: &RowShare<'_, T>, cols: usize, term: impl Fn(usize) -> T::Real) -> T::Real {
-    block::reduce(row.columns().map(term).sum(), |a, b| a + b) / real::<T>(cols as f64)
+    block::reduce(row.columns().map(term).sum::<T::Real>(), |a, b| a + b) / real::<T>(cols as f64)
 }
 
 fn real<T: Stored>(value: f64) -> T::Real {
