@@ -143,7 +143,8 @@ fn a_tensor_on_a_stream_is_deleted_after_its_work_with_no_wait() -> Result<()> {
 fn each_mismatch_is_named() -> Result<()> {
     type Edit = fn(&mut Versioned);
     let buffer = DeviceBuffer::from_slice(&[1.0_f32; 8])?;
-    let cases: [(Edit, &str); 10] = [
+    let cases: [(Edit, &str); 11] = [
+        (|it| it.data = ptr::null(), "no memory"),
         (|it| it.dtype = [0, 32, 1, 0], "the element type is int32, and must be float32"),
         (|it| it.dtype = [2, 16, 2, 0], "is float16x2"),
         (|it| it.device = [10, 0], "the data is on device 0 of type 10"),

@@ -1,4 +1,7 @@
 //! Work in a graph that another library captures and replays.
+//!
+//! Each test runs alone. A capture and another thread's use of cudarc spoil each other, and any thread's wait may
+//! collect a replay's failure.
 
 use crate::{
     common::{LEN, buffers, gather, increment},
@@ -16,20 +19,22 @@ tests![
 ];
 
 fn replays_take_turns_with_other_work() -> Result<()> {
-    let ([captured, replaying, other], [zeros, mut a, mut b]) =
-        ([(); 3].map(|()| Stream::new().unwrap()), buffers()?);
-    let replay = capture(&captured, || {
-        let mut scratch = DeviceBuffer::zeroed(LEN)?;
-        increment(&captured, true, &a, &mut scratch)?;
-        b.copy_from(&scratch, &captured)
-    })?;
-    assert_eq!(b.to_vec()?, [0; LEN]);
-    for round in 0..3 {
-        increment(&other, true, if round == 0 { &zeros } else { &b }, &mut a)?;
-        replay(&replaying)?;
-    }
-    assert_eq!(b.to_vec()?, [6; LEN]);
-    Ok(())
+    isolated(&[], || {
+        let ([captured, replaying, other], [zeros, mut a, mut b]) =
+            ([(); 3].map(|()| Stream::new().unwrap()), buffers()?);
+        let replay = capture(&captured, || {
+            let mut scratch = DeviceBuffer::zeroed(LEN)?;
+            increment(&captured, true, &a, &mut scratch)?;
+            b.copy_from(&scratch, &captured)
+        })?;
+        assert_eq!(b.to_vec()?, [0; LEN]);
+        for round in 0..3 {
+            increment(&other, true, if round == 0 { &zeros } else { &b }, &mut a)?;
+            replay(&replaying)?;
+        }
+        assert_eq!(b.to_vec()?, [6; LEN]);
+        Ok(())
+    })
 }
 
 fn a_graph_keeps_its_memory_until_it_is_destroyed() -> Result<()> {
@@ -54,7 +59,6 @@ fn a_graph_keeps_its_memory_until_it_is_destroyed() -> Result<()> {
     })
 }
 
-/// These run alone, as any thread's wait may collect a replay's failure.
 fn a_failed_replay_is_reported_and_poisons_until_a_retry() -> Result<()> {
     isolated(&[], || {
         let (stream, [values, mut out, mut derived]) = (Stream::new()?, buffers()?);
@@ -106,13 +110,15 @@ fn a_failed_replay_does_not_hide_or_cause_another_failure() -> Result<()> {
 }
 
 fn poison_passes_through_a_replay() -> Result<()> {
-    let (stream, [values, mut input, mut out]) = (Stream::new()?, buffers()?);
-    let replay = capture(&stream, || increment(&stream, false, &input, &mut out))?;
-    launch!(gather[1, LEN](&values, &DeviceBuffer::from_slice(&[LEN; LEN])?, &mut input))?;
-    assert_eq!(out.to_vec()?, [0; LEN]);
-    replay(&stream)?;
-    assert_eq!(fault(out.to_vec()).kernel, "gather");
-    Ok(())
+    isolated(&[], || {
+        let (stream, [values, mut input, mut out]) = (Stream::new()?, buffers()?);
+        let replay = capture(&stream, || increment(&stream, false, &input, &mut out))?;
+        launch!(gather[1, LEN](&values, &DeviceBuffer::from_slice(&[LEN; LEN])?, &mut input))?;
+        assert_eq!(out.to_vec()?, [0; LEN]);
+        replay(&stream)?;
+        assert_eq!(fault(out.to_vec()).kernel, "gather");
+        Ok(())
+    })
 }
 
 #[kernel]
@@ -126,7 +132,6 @@ fn allocate(out: Out<u32>) {
 }
 
 fn each_refusal_leaves_the_capture_valid() -> Result<()> {
-    // Alone, as another test's failed replay would wait for the whole device.
     isolated(&[], || {
         let (stream, other, [zeros, mut out, mut spare]) =
             (Stream::new()?, Stream::new()?, buffers()?);

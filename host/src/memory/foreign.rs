@@ -125,7 +125,7 @@ pub(crate) unsafe fn adopt_unchecked(
         }
     }
 
-    if bytes == 0 || start.0 == 0 || find_exposed(start).is_some() {
+    if bytes == 0 || find_exposed(start).is_some() {
         return gpu.scope(|| adopt(start, bytes, Layout::new::<u8>(), owner));
     }
     Ok((

@@ -77,11 +77,16 @@ fn row_major(shape: &[usize]) -> Vec<isize> {
     (0..shape.len()).map(stride).collect()
 }
 
-fn check_row_major(shape: &[usize], strides: &[isize]) -> Result<()> {
+fn is_row_major(shape: &[usize], strides: &[isize]) -> bool {
     // An axis with one index never uses its stride.
-    let mut axes = shape.iter().zip(strides).zip(row_major(shape));
-    if shape.contains(&0) || axes.all(|((&extent, &stride), dense)| extent == 1 || stride == dense)
-    {
+    let step = |dense: isize, (&extent, &stride): (&usize, &isize)| {
+        (extent == 1 || stride == dense).then(|| dense.saturating_mul(extent as isize))
+    };
+    shape.contains(&0) || shape.iter().zip(strides).rev().try_fold(1, step).is_some()
+}
+
+fn check_row_major(shape: &[usize], strides: &[isize]) -> Result<()> {
+    if is_row_major(shape, strides) {
         return Ok(());
     }
     let strides = strides.iter().map(|&stride| stride as i64).collect();
@@ -96,6 +101,15 @@ pub(super) enum Reuse {
     InStreamOrder,
     /// For anything, so it is told once our work has ended.
     Freely,
+}
+
+/// Whether a tensor's description is checked against what the driver knows of its memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Trust {
+    AskDriver,
+    /// That is quicker, and allows memory that a graph has yet to allocate.
+    #[cfg_attr(not(feature = "pyo3"), allow(dead_code))]
+    Producer,
 }
 
 /// Another library's tensor. Its owner is told once it has been dropped, and the work that uses it has ended.
@@ -133,7 +147,7 @@ impl Tensor {
     /// As for [`from_raw`](Self::from_raw).
     pub unsafe fn from_raw_strided<M: Managed>(managed: NonNull<M>) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Self::take_over(managed, Gpu::current) }
+        unsafe { Self::take_over(managed, Gpu::current, Trust::AskDriver) }
     }
 
     /// The same for a tensor that its owner uses on `stream`. Nothing then waits, not even dropping it.
@@ -165,6 +179,7 @@ impl Tensor {
     pub(super) unsafe fn take_over<M: Managed>(
         managed: NonNull<M>,
         for_cpu: fn() -> Result<Gpu>,
+        trust: Trust,
     ) -> Result<Self> {
         // SAFETY: the caller's promise.
         let owner = unsafe { Owned::new(managed) };
@@ -182,8 +197,11 @@ impl Tensor {
             .and_then(|it| it.iter().map(|&extent| extent.try_into().ok()).collect());
         let shape: Vec<usize> =
             shape.ok_or_else(|| malformed("a tensor's shape is missing or negative"))?;
-        let strides = strides
-            .map_or_else(|| row_major(&shape), |it| it.iter().map(|&it| it as isize).collect());
+        // CuPy divides a negative stride's bytes as an unsigned number. This gives the same addresses.
+        let size = isize::from(data_type.bits / 8).max(1);
+        let signed = |&stride: &i64| (stride as isize).wrapping_mul(size) / size;
+        let strides =
+            strides.map_or_else(|| row_major(&shape), |it| it.iter().map(signed).collect());
         let (overflow, bits) = (
             || malformed("a tensor's size overflows"),
             usize::from(data_type.bits) * usize::from(data_type.lanes),
@@ -196,17 +214,23 @@ impl Tensor {
         let start =
             data.wrapping_byte_add(byte_offset as usize).wrapping_byte_sub(first * bits / 8);
         let (start, owner) = (Address::of(start), Box::new(owner));
-        let bytes = match (device.kind == Device::CPU).then(for_cpu).transpose()? {
-            Some(gpu) if gpu.is_simulated() => {
-                // SAFETY: the caller's promise, and the allocation keeps the owner.
-                let (share, owner) = unsafe { foreign::adopt_unchecked(gpu, start, bytes, owner) }?;
-                Bytes::new(share.span(), Arc::new(owner))
-            }
+        if data.is_null() && bytes != 0 {
+            return Err(malformed("a tensor has elements but no memory"));
+        }
+        let gpu = if device.kind == Device::CPU { for_cpu() } else { device.find() }?;
+        let is_trusted = match device.kind {
+            Device::CPU => gpu.is_simulated(),
+            _ => trust == Trust::Producer && device == Device::new(gpu, MemoryKind::Device),
+        };
+        let bytes = if is_trusted {
+            // SAFETY: the caller's promise, and the allocation keeps the owner.
+            let (share, owner) = unsafe { foreign::adopt_unchecked(gpu, start, bytes, owner) }?;
+            Bytes::new(share.span(), Arc::new(owner))
+        } else if device.kind == Device::CPU && gpu.is_emulated() {
             // It exports its own memory as the CPU's, and can use no other.
-            Some(gpu) if gpu.is_emulated() => {
-                Bytes::adopt(Device::new(gpu, MemoryKind::Device), start, bytes, owner)?
-            }
-            _ => Bytes::adopt(device, start, bytes, owner)?,
+            Bytes::adopt(Device::new(gpu, MemoryKind::Device), start, bytes, owner)?
+        } else {
+            Bytes::adopt(device, start, bytes, owner)?
         };
         Ok(Self { loan: None, bytes, data_type, shape, strides, first, len, is_read_only })
     }
@@ -224,6 +248,11 @@ impl Tensor {
     /// The device that holds it.
     pub fn gpu(&self) -> Gpu {
         self.bytes.span().allocation.gpu
+    }
+
+    #[cfg(feature = "pyo3")]
+    pub(super) fn is_row_major(&self) -> bool {
+        is_row_major(&self.shape, &self.strides)
     }
 
     /// Whether its elements are `T`s.

@@ -4,7 +4,7 @@ use super::call::{blocking_stream, simulated};
 use crate::{
     gpu::Gpu,
     neighbours::{
-        dlpack::{self, DLManagedTensor, DLManagedTensorVersioned, Managed, Reuse},
+        dlpack::{self, DLManagedTensor, DLManagedTensorVersioned, Managed, Reuse, Trust},
         lenders,
         untyped::Device,
     },
@@ -88,6 +88,6 @@ fn open<M: Managed>(capsule: &Bound<'_, PyAny>) -> Option<PyResult<dlpack::Tenso
             .then(|| ffi::PyCapsule_GetPointer(capsule, name));
         let managed = NonNull::new(managed?.cast::<M>())?;
         ffi::PyCapsule_SetName(capsule, M::USED_CAPSULE.as_ptr());
-        Some(dlpack::Tensor::take_over(managed, simulated).map_err(PyErr::from))
+        Some(dlpack::Tensor::take_over(managed, simulated, Trust::AskDriver).map_err(PyErr::from))
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     gpu::Gpu,
     locks::lock,
     neighbours::{
-        dlpack::{self, DLManagedTensorVersioned, Reuse},
+        dlpack::{self, DLManagedTensorVersioned, Reuse, Trust},
         untyped::Device,
     },
 };
@@ -150,6 +150,11 @@ impl PyTorch {
         )
     }
 
+    /// The same for a row-major tensor's own shape and type, which PyTorch does more quickly.
+    pub(super) fn empty_like<'py>(&self, like: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        self.module.bind(like.py()).call_method1(intern!(like.py(), "empty_like"), (like,))
+    }
+
     /// Tells autograd that the tensor has changed, so that it refuses to use what it has saved of that.
     pub(super) fn note_write(&self, object: &Bound<'_, PyAny>) -> PyResult<()> {
         let graph = self.module.bind(object.py()).getattr("autograd")?.getattr("graph")?;
@@ -167,7 +172,7 @@ impl Exchange {
             .filter(|_| status == 0)
             .ok_or_else(|| PyErr::fetch(object.py()))?;
         // SAFETY: nothing else has it, and the caller orders our work with PyTorch's.
-        Ok(unsafe { dlpack::Tensor::take_over(managed, simulated) }?)
+        Ok(unsafe { dlpack::Tensor::take_over(managed, simulated, Trust::Producer) }?)
     }
 
     fn stream(&self, py: Python<'_>, gpu: Gpu) -> PyResult<usize> {

@@ -36,7 +36,12 @@ impl<'py> Tensor<'py> {
 
     /// A new row-major tensor with the same framework, device, element type and shape. Its elements are unspecified.
     pub fn empty_like(&self) -> PyResult<Self> {
-        self.new_empty(self.shape())
+        match self.framework {
+            Framework::PyTorch(pytorch) if self.is_row_major() => {
+                Self::new(pytorch.empty_like(&self.object)?, self.framework, true)
+            }
+            _ => self.new_empty(self.shape()),
+        }
     }
 
     /// The same with another shape.
