@@ -10,7 +10,7 @@ use std::{iter::FusedIterator, marker::PhantomData, mem};
     message = "`{Self}` cannot be copied to a GPU",
     note = "a value or an element must be `Copy + Send + Sync + 'static`",
     note = "a buffer is taken as `&[T]` or `Out<T>`; write an alias of one, or a struct of them, with its lifetime, as `Name<'_>`",
-    note = "a closure may capture an array, but not a `Vec` or a buffer; to read one of those, write a kernel"
+    note = "a closure may capture an array, but not a `Vec` or a buffer; to read one of those, use `map_with` or write a kernel"
 )]
 pub trait Plain: Copy + Send + Sync + 'static {}
 

@@ -135,6 +135,22 @@ pub fn position<const RANK: usize>() -> [usize; RANK] {
     last_axes(position_and_extent().0)
 }
 
+/// This thread's number in its block, with `x` fastest.
+#[inline(always)]
+#[track_caller]
+pub fn index_in_block() -> usize {
+    let (at, size) = (thread_idx(), block_dim());
+    ((at.z * size.y + at.y) * size.x + at.x) as usize
+}
+
+/// The number of threads in each block.
+#[inline(always)]
+#[track_caller]
+pub fn count_in_block() -> usize {
+    let size = block_dim();
+    (size.x * size.y * size.z) as usize
+}
+
 /// The last `RANK` of `[z, y, x]`, of which there must be that many.
 #[inline(always)]
 pub(crate) fn last_axes<const RANK: usize>(all: [usize; 3]) -> [usize; RANK] {

@@ -121,15 +121,22 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-/// For tests, which have no other library on the emulator: captures `stream` as one would. The result queues a replay.
+/// For tests, which have no other library on the emulator: a graph that is captured as one would.
 #[cfg(feature = "emulator")]
-pub fn capture_as_neighbour<F: FnOnce() -> Result<()>>(
-    stream: &Stream,
-    body: F,
-) -> Result<Box<dyn Fn(&Stream) -> Result<()>>> {
-    let replay =
-        crate::backend::cuda::capture_as_neighbour(&**stream.queue(), || stream.scope(body))?;
-    Ok(Box::new(move |stream| replay(&**stream.queue())))
+pub struct NeighboursGraph(crate::backend::cuda::NeighboursGraph);
+
+#[cfg(feature = "emulator")]
+impl NeighboursGraph {
+    /// Runs `body` with `stream` as the default one, and being captured.
+    pub fn capture(stream: &Stream, body: impl FnOnce() -> Result<()>) -> Result<Self> {
+        crate::backend::cuda::NeighboursGraph::capture(&**stream.queue(), || stream.scope(body))
+            .map(Self)
+    }
+
+    /// Queues a replay, of which ironwarp is not told.
+    pub fn replay(&self, stream: &Stream) -> Result<()> {
+        self.0.replay(&**stream.queue())
+    }
 }
 
 impl fmt::Debug for Graph {

@@ -80,7 +80,7 @@ pub use stream::{Event, Stream, StreamFuture, synchronize};
 /// What the macros expand to, and what the tests look at.
 pub mod expansion {
     #[cfg(feature = "emulator")]
-    pub use crate::graph::capture_as_neighbour;
+    pub use crate::graph::NeighboursGraph;
     pub use crate::{
         buffer::{Layout, Region, Sealed, Writable, assume_written, check_lengths, filled},
         code::{Declaration, Library},

@@ -28,7 +28,7 @@ pub struct KernelReport {
     pub shared_bytes: usize,
     /// `None` on the simulator, unless `ptxas` and `nvlink` are on the path.
     pub machine_code: Option<MachineCode>,
-    /// The faster form that an optimised kernel may have, for launches with a thread for each element.
+    /// The faster form that a kernel may have, for launches with a thread for each element.
     pub snug: Option<Box<KernelReport>>,
     /// The forms that the option `specialise` has added, in the order of its lists.
     pub specialised: Vec<KernelReport>,

@@ -7,7 +7,7 @@ use crate::{
     common::{LEN, buffers, gather, increment},
     harness::{assert_fails, fault, isolated, tests},
 };
-use ironwarp::{__private::capture_as_neighbour as capture, Graph, Result, prelude::*};
+use ironwarp::{__private::NeighboursGraph, Graph, Result, prelude::*};
 
 tests![
     replays_take_turns_with_other_work: Ptx,
@@ -22,7 +22,7 @@ fn replays_take_turns_with_other_work() -> Result<()> {
     isolated(&[], || {
         let ([captured, replaying, other], [zeros, mut a, mut b]) =
             ([(); 3].map(|()| Stream::new().unwrap()), buffers()?);
-        let replay = capture(&captured, || {
+        let graph = NeighboursGraph::capture(&captured, || {
             let mut scratch = DeviceBuffer::zeroed(LEN)?;
             increment(&captured, true, &a, &mut scratch)?;
             b.copy_from(&scratch, &captured)
@@ -30,7 +30,7 @@ fn replays_take_turns_with_other_work() -> Result<()> {
         assert_eq!(b.to_vec()?, [0; LEN]);
         for round in 0..3 {
             increment(&other, true, if round == 0 { &zeros } else { &b }, &mut a)?;
-            replay(&replaying)?;
+            graph.replay(&replaying)?;
         }
         assert_eq!(b.to_vec()?, [6; LEN]);
         Ok(())
@@ -42,13 +42,14 @@ fn a_graph_keeps_its_memory_until_it_is_destroyed() -> Result<()> {
         let (stream, mut out) = (Stream::new()?, DeviceBuffer::zeroed(LEN)?);
         let in_use = || stream.synchronize().and(stream.gpu().memory()).map(|it| it.in_use);
         let (before, fives) = (in_use()?, DeviceBuffer::from_slice(&[5; LEN])?);
-        let replay = capture(&stream, || increment(&stream, false, &fives, &mut out))?;
+        let graph =
+            NeighboursGraph::capture(&stream, || increment(&stream, false, &fives, &mut out))?;
         drop(fives);
         drop(DeviceBuffer::from_slice(&[9_u32; LEN])?);
-        replay(&stream)?;
+        graph.replay(&stream)?;
         assert_eq!(out.to_vec()?, [6; LEN]);
         assert!(in_use()? > before);
-        drop(replay);
+        drop(graph);
         // The driver says so from a thread of its own.
         let is_freed = (0..500).any(|_| {
             std::thread::sleep(std::time::Duration::from_millis(10));
@@ -63,10 +64,13 @@ fn a_failed_replay_is_reported_and_poisons_until_a_retry() -> Result<()> {
     isolated(&[], || {
         let (stream, [values, mut out, mut derived]) = (Stream::new()?, buffers()?);
         let mut indices = DeviceBuffer::zeroed(LEN)?;
-        let replay = capture(&stream, || launch!(gather[1, LEN](&values, &indices, &mut out)))?;
+        let graph = NeighboursGraph::capture(
+            &stream,
+            || launch!(gather[1, LEN](&values, &indices, &mut out)),
+        )?;
         for far in [100, 200] {
             indices.fill(far, &stream)?;
-            replay(&stream)?;
+            graph.replay(&stream)?;
             increment(&Stream::new()?, false, &out, &mut derived)?;
             assert!(
                 fault(ironwarp::synchronize()).message.ends_with(&format!("the index is {far}"))
@@ -78,12 +82,12 @@ fn a_failed_replay_is_reported_and_poisons_until_a_retry() -> Result<()> {
             assert_eq!(values.to_vec()?, [0; LEN]);
 
             indices.fill(1, &stream)?;
-            replay(&stream)?;
+            graph.replay(&stream)?;
             assert_eq!(out.to_vec()?, [0; LEN]);
         }
         // A retry does not count until the program has been told.
         for index in [100, 1] {
-            indices.fill(index, &stream).and(replay(&stream))?;
+            indices.fill(index, &stream).and(graph.replay(&stream))?;
         }
         assert_eq!(fault(stream.synchronize()).kernel, "gather");
         assert_eq!(fault(out.to_vec()).kernel, "gather");
@@ -95,7 +99,8 @@ fn a_failed_replay_does_not_hide_or_cause_another_failure() -> Result<()> {
     isolated(&[], || {
         let (stream, [values, mut out, mut other]) = (Stream::new()?, buffers()?);
         let far = DeviceBuffer::from_slice(&[LEN; LEN])?;
-        capture(&stream, || launch!(gather[1, LEN](&values, &far, &mut out)))?(&stream)?;
+        NeighboursGraph::capture(&stream, || launch!(gather[1, LEN](&values, &far, &mut out)))?
+            .replay(&stream)?;
         fault(stream.synchronize());
         // The graph has gone, so a new stream may get what it used.
         for stream in [&stream, &Stream::new()?, &Stream::new()?] {
@@ -112,10 +117,11 @@ fn a_failed_replay_does_not_hide_or_cause_another_failure() -> Result<()> {
 fn poison_passes_through_a_replay() -> Result<()> {
     isolated(&[], || {
         let (stream, [values, mut input, mut out]) = (Stream::new()?, buffers()?);
-        let replay = capture(&stream, || increment(&stream, false, &input, &mut out))?;
+        let graph =
+            NeighboursGraph::capture(&stream, || increment(&stream, false, &input, &mut out))?;
         launch!(gather[1, LEN](&values, &DeviceBuffer::from_slice(&[LEN; LEN])?, &mut input))?;
         assert_eq!(out.to_vec()?, [0; LEN]);
-        replay(&stream)?;
+        graph.replay(&stream)?;
         assert_eq!(fault(out.to_vec()).kernel, "gather");
         Ok(())
     })
@@ -138,7 +144,7 @@ fn each_refusal_leaves_the_capture_valid() -> Result<()> {
         let (ours, event) = (Graph::capture(|| spare.fill(1, &stream))?, other.record()?);
         let (mut pinned, mut flags) =
             (PinnedBuffer::<u32>::zeroed(LEN)?, DeviceBuffer::from_slice(&[false])?);
-        let replay = capture(&stream, || {
+        let graph = NeighboursGraph::capture(&stream, || {
             increment(&stream, false, &zeros, &mut out)?;
             let refusals = [
                 (stream.synchronize(), "wait"),
@@ -158,7 +164,7 @@ fn each_refusal_leaves_the_capture_valid() -> Result<()> {
             }
             Ok(())
         })?;
-        replay(&stream)?;
+        graph.replay(&stream)?;
         assert_eq!(out.to_vec()?, [1; LEN]);
         Ok(())
     })

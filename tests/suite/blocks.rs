@@ -6,7 +6,11 @@ use crate::{
 };
 use ironwarp::{Result, prelude::*};
 
-tests![a_sum_is_a_butterfly, only_neighbours_are_combined];
+tests![
+    a_blocks_threads_are_numbered_along_each_axis,
+    a_sum_is_a_butterfly,
+    only_neighbours_are_combined
+];
 
 fn a_sum_is_a_butterfly() -> Result<()> {
     #[kernel]
@@ -53,5 +57,16 @@ fn only_neighbours_are_combined() -> Result<()> {
         launch!(some[1, 200](join, &ranks, &mut out))?;
         assert_eq!(out[..], table(200, |i| [0, count * (ranks[i][1] - ranks[i][0])]));
     }
+    Ok(())
+}
+
+fn a_blocks_threads_are_numbered_along_each_axis() -> Result<()> {
+    #[kernel]
+    fn number(out: Out<[usize; 2]>) {
+        out.each().for_each(|(_, out)| *out = [thread::index_in_block(), thread::count_in_block()]);
+    }
+    let mut out = [[0; 2]; 48];
+    launch!(number[2, (4, 3, 2)](&mut out))?;
+    assert_eq!(out, std::array::from_fn(|i| [i % 24, 24]));
     Ok(())
 }

@@ -186,7 +186,7 @@ fn empty_buffers_and_launches_succeed() -> Result<()> {
     launch!(gather[1, 128](&DeviceBuffer::zeroed(0)?, &[], &mut empty))?;
     empty.copy_from(&[], &Stream::new()?)?;
     empty.fill(1, &Stream::new()?)?;
-    assert_eq!(empty.to_vec()?, []);
+    assert!(empty.to_vec()?.is_empty());
     Ok(())
 }
 

@@ -46,7 +46,7 @@ fn a_loops_check_reports_its_own_index() -> Result<()> {
     let mut run =
         |len, col, a: &[u32]| launch!(dot[1, 1](len, col, a, &b, &mut out)).map(|()| out[0]);
     for len in 0..=20 {
-        assert_eq!(run(len, 2, &[1; 20])? as usize, (0..len).map(|k| 3 * k + 2).sum());
+        assert_eq!(run(len, 2, &[1; 20])? as usize, (0..len).map(|k| 3 * k + 2).sum::<usize>());
     }
     assert_eq!(run(0, 5, &[])?, 0);
     for (col, a_len, text) in [

@@ -40,7 +40,7 @@ fn reads_say_which_bound_failed() -> Result<()> {
         assert_eq!(read(0, None)?, bytes);
         assert_eq!(read(n / 4, None)?, bytes[n / 4..]);
         assert_eq!(read(n / 4, Some(n / 8))?, bytes[n / 4..][..n / 8]);
-        assert_eq!(read(n / 4, Some(0))?, []);
+        assert!(read(n / 4, Some(0))?.is_empty());
         for position in [n + 1, n + 2, usize::MAX] {
             assert_fails(read(position, None), POSITION);
         }

@@ -44,7 +44,7 @@ fn too_large_a_grid_is_an_error() -> Result<()> {
     let most = rotate::max_resident_blocks((16, 16), 0)?;
     let error = assert_fails(launch!(rotate[most + 1, 256](1, &mut [0])), "must all run at once");
     assert!(
-        matches!(error, Error::Limit { what: Limit::ResidentBlocks, max, .. } if max == most.into())
+        matches!(error, Error::Limit { what: Limit::ResidentBlocks, max, .. } if max == u64::from(most))
     );
     assert_fails(rotate::forall(1 << 24).launch(1, &mut [0]), "must all run at once");
     assert_fails(rotate::max_resident_blocks(2048, 0), "must be from 1 to 1024");

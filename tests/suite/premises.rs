@@ -34,7 +34,7 @@ fn a_flat_index_fails_by_one_element() -> Result<()> {
     for rows in 1..=9 {
         let len = rows * 50;
         launch!(columns[2, 32](&a[..len], rows, 50, &mut sums))?;
-        assert_eq!(sums[49], (0..rows).map(|row| a[row * 50 + 49]).sum());
+        assert_eq!(sums[49], (0..rows).map(|row| a[row * 50 + 49]).sum::<u32>());
         let failure = fault(launch!(columns[2, 32](&a[..len - 1], rows, 50, &mut sums)));
         assert!(failure.message.ends_with(&format!("is {0} but the index is {0}", len - 1)));
     }

@@ -22,19 +22,18 @@ pub(crate) fn measure(compilation: &mut Compilation<'_, '_>) -> Result<()> {
         let is_foreign = |it: Function<'_>| {
             it.is_declaration() && !it.users().is_empty() && !is_provided_later(&it.name())
         };
-        let is_alone = !module.functions().any(is_foreign);
-        let limit = if is_alone { MAX_SHARED_BYTES } else { declarable };
-        bytes = if is_alone { packed } else { bytes };
-        if bytes > limit {
+        let refuse = |bytes: usize, limit: usize, help| {
             let what = format!("declares {bytes} bytes of shared memory, and the limit is {limit}");
-            let help = match limit {
-                MAX_SHARED_BYTES => "no GPU has more for a block",
-                _ => {
-                    "it calls foreign code, so for more it must use `shared!([T])` and give the size at launch"
-                }
-            };
-            return Err(Problem::new(what, help).into());
+            Err(Problem::new(what, help).into())
+        };
+        if module.functions().any(is_foreign) {
+            let help = "it calls foreign code, so for more it must use `shared!([T])` and give the size at launch";
+            return refuse(bytes, declarable, help);
         }
+        if packed > MAX_SHARED_BYTES {
+            return refuse(packed, MAX_SHARED_BYTES, "no GPU has more for a block");
+        }
+        bytes = packed;
         place(compilation.entry()?, offsets, bytes);
         compilation.placed = Placed(bytes as u32);
         compilation.module.erase_retired();

@@ -105,6 +105,11 @@ impl<'m> Instruction<'m> {
             .then(|| self.sibling(unsafe { ffi::GetCalledValue(self.raw) }))
     }
 
+    /// Whether it calls inline assembly that contains this text.
+    pub(crate) fn has_assembly(self, part: &str) -> bool {
+        self.callee().and_then(|it| it.as_assembly()).is_some_and(|text| text.contains(part))
+    }
+
     /// The type of function that it calls, if it is a call.
     pub(crate) fn signature(self) -> Option<Type<'m>> {
         // SAFETY: it is a call.

@@ -10,10 +10,8 @@ use std::collections::HashSet;
 
 /// In a kernel that multiplies, inlines whatever leads to a product or to a loop over sums, which is unrolled in full.
 pub(crate) fn inline(module: &Module<'_>) {
-    let multiplies = |it: &Instruction<'_>| {
-        let text = it.callee().and_then(|callee| callee.as_assembly());
-        text.is_some_and(|text| text.contains("mma.sync") || text.contains("wgmma."))
-    };
+    let multiplies =
+        |it: &Instruction<'_>| it.has_assembly("mma.sync") || it.has_assembly("wgmma.");
     let products = Vec::from_iter(module.instructions().filter(multiplies));
     if products.is_empty() {
         return;

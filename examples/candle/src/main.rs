@@ -17,7 +17,8 @@ fn check(x: &Tensor, ours: &Tensor) -> Result<()> {
 
 fn check_views(device: &Device) -> Result<()> {
     let x = Tensor::randn(0_f32, 3.0, (24, 100), device)?;
-    for view in [x.clone(), x.t()?, x.narrow(1, 7, 50)?, x.narrow(0, 3, 1)?.broadcast_as((4, 100))?] {
+    for view in [x.clone(), x.t()?, x.narrow(1, 7, 50)?, x.narrow(0, 3, 1)?.broadcast_as((4, 100))?]
+    {
         check(&view, &view.apply_op1_no_bwd(&Softmax)?)?;
     }
     println!("on {:?}, the operator agrees with candle", device.location());
@@ -27,7 +28,8 @@ fn check_views(device: &Device) -> Result<()> {
 /// The operator's input is still being computed when it is called, and is freed as soon as it returns.
 fn check_order(device: &Device) -> Result<()> {
     let square = Tensor::randn(0_f32, 0.011, (8192, 8192), device)?;
-    let slow = || (0..5).try_fold(square.clone(), |power, _| power.matmul(&square))?.affine(200.0, 0.0);
+    let slow =
+        || (0..5).try_fold(square.clone(), |power, _| power.matmul(&square))?.affine(200.0, 0.0);
     let expected = slow()?;
     device.synchronize()?;
 

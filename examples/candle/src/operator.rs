@@ -52,12 +52,19 @@ impl CustomOp1 for Softmax {
     }
 
     #[cfg(feature = "cuda")]
-    fn cuda_fwd(&self, storage: &candle_core::CudaStorage, layout: &Layout) -> Result<(candle_core::CudaStorage, Shape)> {
-        let (x, matrix, device) = (storage.as_cuda_slice::<f32>()?, Matrix::new(layout)?, &storage.device);
+    fn cuda_fwd(
+        &self,
+        storage: &candle_core::CudaStorage,
+        layout: &Layout,
+    ) -> Result<(candle_core::CudaStorage, Shape)> {
+        let (x, matrix, device) =
+            (storage.as_cuda_slice::<f32>()?, Matrix::new(layout)?, &storage.device);
         // SAFETY: the kernel writes every element.
         let mut y = unsafe { device.alloc::<f32>(layout.shape().elem_count()) }?;
-        ironwarp::cudarc::scope(&device.cuda_stream(), |scope| matrix.launch(scope.view(x)?, scope.view_mut(&mut y)?))
-            .map_err(Error::wrap)?;
+        ironwarp::cudarc::scope(&device.cuda_stream(), |scope| {
+            matrix.launch(scope.view(x)?, scope.view_mut(&mut y)?)
+        })
+        .map_err(Error::wrap)?;
         Ok((candle_core::CudaStorage::wrap_cuda_slice(y, device.clone()), layout.shape().clone()))
     }
 }

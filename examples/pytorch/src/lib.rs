@@ -27,7 +27,12 @@ type Pair<'py> = (Tensor<'py>, Tensor<'py>);
 
 /// The gradient of `x`, and a matrix whose rows add up to that of `weight`.
 #[pyfunction]
-fn rms_norm_backward<'py>(dy: Tensor<'py>, x: Tensor<'py>, weight: Tensor<'py>, eps: f64) -> PyResult<Pair<'py>> {
+fn rms_norm_backward<'py>(
+    dy: Tensor<'py>,
+    x: Tensor<'py>,
+    weight: Tensor<'py>,
+    eps: f64,
+) -> PyResult<Pair<'py>> {
     weight.check_shape(&x.extents::<2>()?[1..]).and(dy.check_shape(x.shape()))?;
     let (mut dx, mut parts) = (x.empty_like()?, x.empty_like()?);
     dispatch!(x, T in [f64, f32, f16, bf16] => launch!(backward::<T>(

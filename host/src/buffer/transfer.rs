@@ -60,11 +60,8 @@ pub(super) unsafe fn prepare(span: Span<'_>, pattern: &[u8]) -> Result<()> {
     let fill = Command::Fill { start: span.address(), pattern: Cow::Borrowed(pattern), bytes };
     if track.queue.is_captured()? {
         // SAFETY: the caller's promise.
-        return if bytes == 0 {
-            Ok(())
-        } else {
-            unsafe { submit(&track, &[(span, Mode::Write)], &[], fill) }.map(drop)
-        };
+        let add = || unsafe { submit(&track, &[(span, Mode::Write)], &[], fill) }.map(drop);
+        return if bytes == 0 { Ok(()) } else { add() };
     }
     let operation =
         Operation { track: &track, needs: Resources::default(), effect: Effect::Nothing };

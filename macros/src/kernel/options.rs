@@ -70,6 +70,10 @@ impl Options {
                     ));
                 }
             };
+            if !meta.input.peek(Token![=]) {
+                let name = meta.path.to_token_stream();
+                return Err(meta.error(format!("`{name}` needs a value: write `{name} = ..`")));
+            }
             once(option.replace(meta.value()?.parse()?).is_none())
         });
         parser.parse2(tokens)?;

@@ -6,6 +6,8 @@ use super::{
     queue::CudaQueue,
     sys,
 };
+#[cfg(feature = "emulator")]
+use crate::backend::{Queue, downcast};
 use crate::error::Result;
 use std::ptr;
 
@@ -65,15 +67,21 @@ impl Drop for Executable {
     }
 }
 
-/// Plays another library, which captures `queue` in the driver's strictest mode. The result queues a replay.
+/// A graph as another library would capture it: on the user's stream, and in the driver's strictest mode.
 #[cfg(feature = "emulator")]
-pub(crate) fn capture_as_neighbour(
-    queue: &dyn crate::backend::Queue,
-    enqueue: impl FnOnce() -> Result<()>,
-) -> Result<Box<dyn Fn(&dyn crate::backend::Queue) -> Result<()>>> {
-    const GLOBAL_MODE: u32 = 0;
-    queue.as_raw();
-    let executable = Executable::capture_on(crate::backend::downcast(queue), GLOBAL_MODE, enqueue)?;
-    // SAFETY: a graph keeps the memory that its commands use.
-    Ok(Box::new(move |queue| unsafe { executable.launch(crate::backend::downcast(queue)) }))
+pub(crate) struct NeighboursGraph(Executable);
+
+#[cfg(feature = "emulator")]
+impl NeighboursGraph {
+    pub(crate) fn capture(queue: &dyn Queue, enqueue: impl FnOnce() -> Result<()>) -> Result<Self> {
+        const GLOBAL_MODE: u32 = 0;
+        // That library would have had to ask for it.
+        queue.as_raw();
+        Executable::capture_on(downcast(queue), GLOBAL_MODE, enqueue).map(Self)
+    }
+
+    pub(crate) fn replay(&self, queue: &dyn Queue) -> Result<()> {
+        // SAFETY: such a graph keeps the memory that its commands use.
+        unsafe { self.0.launch(downcast(queue)) }
+    }
 }

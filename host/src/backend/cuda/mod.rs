@@ -29,7 +29,7 @@ mod tensor_map;
 
 pub(crate) use driver::Driver;
 #[cfg(feature = "emulator")]
-pub(crate) use graph::capture_as_neighbour;
+pub(crate) use graph::NeighboursGraph;
 
 use super::{
     Address, Backend, ExportKey, Function, Kernel, LoadedModule, Memory, Owner, Panels, Queue,

@@ -146,9 +146,8 @@ impl Fate {
             None => {
                 state.is_disconnected = true;
                 let reason = "the process that made their id has ended".into();
-                if !(state.is_leaving && state.is_idle())
-                    && !state.departed.iter().any(|it| Some(it.0) == host)
-                {
+                let has_host_left = state.departed.iter().any(|it| Some(it.0) == host);
+                if !(has_host_left || state.is_leaving && state.is_idle()) {
                     state.fail(
                         host.map_or(RankError::Connection { reason }, |rank| RankError::Lost {
                             rank,

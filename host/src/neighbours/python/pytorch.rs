@@ -44,7 +44,7 @@ pub(super) struct PyTorch {
     /// Whether its allocator is its own, which can be told of the streams that use a tensor.
     records_streams: PyOnceLock<bool>,
     /// Its object for each stream that has been seen, by the device and the handle.
-    streams: Mutex<Vec<((Gpu, usize), Py<PyAny>)>>,
+    streams: Mutex<Vec<(Gpu, usize, Py<PyAny>)>>,
 }
 
 impl PyTorch {
@@ -107,13 +107,13 @@ impl PyTorch {
         }
         let known = lock(&self.streams)
             .iter()
-            .find(|it| it.0 == (gpu, handle))
-            .map(|it| it.1.clone_ref(py));
+            .find(|it| (it.0, it.1) == (gpu, handle))
+            .map(|it| it.2.clone_ref(py));
         let stream = match known {
             Some(stream) => stream,
             None => {
                 let stream = self.current_stream(py, gpu)?.unbind();
-                lock(&self.streams).push(((gpu, handle), stream.clone_ref(py)));
+                lock(&self.streams).push((gpu, handle, stream.clone_ref(py)));
                 stream
             }
         };
