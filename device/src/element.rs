@@ -26,6 +26,7 @@ impl<T: Copy + Send + Sync + 'static> Plain for T {}
     note = "for a struct of numbers, write `#[derive(Clone, Copy, ironwarp::bytemuck::AnyBitPattern)]`, \
             then `#[bytemuck(crate = \"ironwarp::bytemuck\")]`",
     note = "a buffer of `bool`s, `char`s or enums comes from `from_slice`, and cannot be used as `Slot`s",
+    note = "for atomics in shared memory, declare plain numbers, and call `atomic()` on a `Slot`",
     note = "a generic kernel takes such a buffer if its type parameter is declared as `T: Plain`"
 )]
 pub trait Element: bytemuck::AnyBitPattern + Send + Sync {}

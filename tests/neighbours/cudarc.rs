@@ -18,6 +18,7 @@ tests![
     a_loan_reports_a_panic_and_then_ends: Gpu,
     poisoned_memory_is_not_lent: Gpu,
     a_scope_does_not_wait_and_its_slices_may_be_dropped: Gpu,
+    a_slice_outlasts_its_readers_on_every_stream: Gpu,
     the_next_scope_reports_a_panic: Gpu,
     a_scope_joins_cudarcs_capture: Gpu,
     streams_go_both_ways: Gpu,
@@ -116,6 +117,21 @@ fn a_scope_does_not_wait_and_its_slices_may_be_dropped() -> Result<()> {
     })
 }
 
+fn a_slice_outlasts_its_readers_on_every_stream() -> Result<()> {
+    let (context, [mut slow, mut quick, _]) = (CudaContext::new(0)?, buffers()?);
+    let (home, first, second) =
+        (context.new_stream()?, context.new_stream()?, context.new_stream()?);
+    for _ in 0..2 {
+        let fours = home.clone_htod(&[4_u32; LEN])?;
+        scope(&first, |it| increment(&Stream::current()?, true, &it.view(&fours)?, &mut slow))?;
+        scope(&second, |it| increment(&Stream::current()?, false, &it.view(&fours)?, &mut quick))?;
+        drop(fours);
+        let _reused = home.alloc_zeros::<u32>(LEN)?;
+        assert_eq!([slow.to_vec()?, quick.to_vec()?], [[5; LEN]; 2]);
+    }
+    Ok(())
+}
+
 fn the_next_scope_reports_a_panic() -> Result<()> {
     isolated(&[], || {
         let (theirs, [zeros, ..]) = (CudaContext::new(0)?.default_stream(), buffers()?);
@@ -126,7 +142,17 @@ fn the_next_scope_reports_a_panic() -> Result<()> {
         )?;
         theirs.synchronize()?;
         assert_eq!(fault(scope(&theirs, |_| Ok(()))).kernel, "gather");
-        scope(&theirs, |_| Ok(())).and(ironwarp::synchronize())
+        scope(&theirs, |_| Ok(())).and(ironwarp::synchronize())?;
+
+        let fail = || {
+            scope(
+                &theirs,
+                |it| launch!(gather[1, LEN](&zeros, &it.view(&far)?, &mut it.view_mut(&mut slice)?)),
+            )
+        };
+        std::thread::scope(|threads| threads.spawn(fail).join().unwrap())?;
+        assert_eq!(fault(ironwarp::synchronize()).kernel, "gather");
+        ironwarp::synchronize()
     })
 }
 

@@ -15,6 +15,7 @@ tests![
     a_failed_replay_is_reported_and_poisons_until_a_retry: Ptx,
     a_failed_replay_does_not_hide_or_cause_another_failure: Ptx,
     poison_passes_through_a_replay: Ptx,
+    poison_passes_from_graph_to_graph: Ptx,
     each_refusal_leaves_the_capture_valid: Ptx,
 ];
 
@@ -122,7 +123,26 @@ fn poison_passes_through_a_replay() -> Result<()> {
         launch!(gather[1, LEN](&values, &DeviceBuffer::from_slice(&[LEN; LEN])?, &mut input))?;
         assert_eq!(out.to_vec()?, [0; LEN]);
         graph.replay(&stream)?;
+        input.clear_poison();
         assert_eq!(fault(out.to_vec()).kernel, "gather");
+        Ok(())
+    })
+}
+
+fn poison_passes_from_graph_to_graph() -> Result<()> {
+    isolated(&[], || {
+        let (stream, [mut first, mut second, mut third]) = (Stream::new()?, buffers()?);
+        let (values, far) = (DeviceBuffer::zeroed(1)?, DeviceBuffer::from_slice(&[1; LEN])?);
+        let graphs = [
+            NeighboursGraph::capture(
+                &stream,
+                || launch!(gather[1, LEN](&values, &far, &mut first)),
+            )?,
+            NeighboursGraph::capture(&stream, || increment(&stream, false, &first, &mut second))?,
+            NeighboursGraph::capture(&stream, || increment(&stream, false, &second, &mut third))?,
+        ];
+        graphs.iter().try_for_each(|graph| graph.replay(&stream))?;
+        assert_eq!(fault(third.to_vec()).kernel, "gather");
         Ok(())
     })
 }

@@ -6,6 +6,7 @@ use crate::{
 };
 use ironwarp::{
     Result,
+    cudarc::scope,
     nccl::{Communicator, Id, Reduction},
     prelude::*,
 };
@@ -23,6 +24,7 @@ tests![
     three_ranks_run_each_call: Nccl,
     ranks_meet_by_an_id: Nccl,
     each_mishap_reaches_every_rank: Nccl,
+    a_borrowed_slice_is_not_sent_after_a_panic: Nccl,
     each_call: Parent,
     by_id: Parent,
     mishap: Parent,
@@ -47,6 +49,26 @@ fn one_rank_runs_each_collective_in_order() -> Result<()> {
         assert_fails(group.all_reduce(&mut [1.0_f32], Reduction::Max, &theirs), "is on the host");
         assert_fails(group.broadcast(&mut part, 3, &theirs), "no rank 3");
         assert_fails(Communicator::new(&Id([0; 128]), 0, 1), "not from `Id::new`");
+        Ok(())
+    })
+}
+
+fn a_borrowed_slice_is_not_sent_after_a_panic() -> Result<()> {
+    crate::harness::isolated(&[("NCCL_SOCKET_IFNAME", "lo"), ("NCCL_IB_DISABLE", "1")], || {
+        let (mut alone, [zeros, mut spare, _]) = (Communicator::from_env()?, buffers()?);
+        let theirs = cudarc::driver::CudaContext::new(0)?.default_stream();
+        let (far, mut slice) =
+            (DeviceBuffer::from_slice(&[LEN; LEN])?, theirs.alloc_zeros::<u32>(LEN)?);
+        launch!(gather[1, LEN](&zeros, &[0; LEN], &mut spare))?;
+        scope(&theirs, |it| {
+            increment(&Stream::current()?, true, &zeros, &mut spare)?;
+            launch!(gather[1, LEN](&zeros, &far, &mut it.view_mut(&mut slice)?))
+        })?;
+        let sent = scope(&theirs, |it| {
+            alone.broadcast(&mut it.view_mut(&mut slice)?, 0, &Stream::current()?)
+        });
+        assert_fails(sent, "`gather` panicked");
+        assert_fails(alone.broadcast(&mut spare, 0, &Stream::current()?), "`gather` panicked");
         Ok(())
     })
 }
@@ -132,7 +154,7 @@ fn each_call() -> Result<()> {
             "2 elements into 3",
         );
 
-        // Rank 0, whose process has the hub, ends before the others have done.
+        // Rank 0, whose process has the hub, leaves before the others have done.
         match me {
             0 => {}
             1 => thread::sleep(Duration::from_secs(2)),

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -89,6 +90,8 @@ def test_autograd_hears_of_a_write(device):
     warped.subtract_max_(x)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         product.backward()
+    with pytest.raises(ValueError, match="needs a gradient"):
+        warped.subtract_max_(x * weight)
 
 
 def test_what_dlpack_cannot_describe_is_refused(device):
@@ -136,6 +139,42 @@ def test_an_argument_may_be_freed_at_once_even_from_another_stream():
     side.synchronize()
     assert_normalised(y, original, weight)
     del rubbish
+
+
+@needs_gpu
+def test_another_librarys_memory_is_kept_until_the_kernel_has_ended():
+    cupy = pytest.importorskip("cupy")
+    original, weight = inputs("cuda", 512, 1024)
+    x = torch.from_dlpack(cupy.array(original))
+    warped.rms_norm(torch.from_dlpack(cupy.full((1, 1024), 9, "float32")), weight, EPS)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        pause()
+        y = warped.rms_norm(x, weight, EPS)
+    del x
+    rubbish = [cupy.full(original.shape, 9, "float32") for _ in range(8)]
+    torch.cuda.synchronize()
+    assert_normalised(y, original, weight)
+    del rubbish
+
+
+@needs_gpu
+def test_a_later_argument_from_jax_is_waited_for():
+    jax = pytest.importorskip("jax")
+    x = inputs("cuda")[0]
+    slowly = jax.jit(lambda m: jax.lax.fori_loop(0, 200, lambda _, m: m @ m / 4096, m)[0, :40] + 1)
+    ones = jax.numpy.ones((4096, 4096))
+    for _ in range(2):
+        assert_normalised(warped.rms_norm(x, slowly(ones), EPS), x, torch.full_like(x[0], 2))
+
+
+@needs_gpu
+def test_a_panic_outlasts_its_thread():
+    thread = threading.Thread(target=lambda: warped.lookup(inputs("cuda")[0], indices(6)))
+    thread.start()
+    thread.join()
+    with pytest.raises(warped.KernelError, match="pick_rows"):
+        warped.synchronize()
 
 
 @needs_gpu

@@ -37,6 +37,12 @@ pub enum TensorError {
     #[non_exhaustive]
     ReadOnly,
 
+    #[error(
+        "the tensor needs a gradient, which a write in place would make wrong; write to its `detach()`, or use `torch.no_grad()`"
+    )]
+    #[non_exhaustive]
+    NeedsGradient,
+
     /// It breaks its format's rules, or uses a part of the format that is not supported.
     #[error("{reason}")]
     #[non_exhaustive]

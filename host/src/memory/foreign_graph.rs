@@ -86,33 +86,76 @@ impl ForeignGraph {
         self.failures.queue.capture().is_ok_and(|it| it == Some(self.capture))
     }
 
-    /// Lists the failures that replays have had so far, and updates the poison of all that it writes.
-    fn note_replays(&self) -> Result<()> {
-        // Held throughout, so that no other thread finds the faults gone and the poison not yet there.
-        let (memory, mut poison) = (lock(&self.memory), Poison::default());
-        if self.guest.has_faults() {
-            // Taking them waits for the device, which would spoil that capture.
-            if all().iter().any(|it| it.is_being_captured()) {
-                return Err(Error::Capture { operation: "learn why a graph's replay failed" });
+    fn spans(&self) -> Vec<(Share, Mode)> {
+        lock(&self.memory).values().cloned().collect()
+    }
+
+    /// Itself, and then every graph whose results it may read, directly or not.
+    fn with_sources(self: &Arc<Self>) -> Vec<Arc<Self>> {
+        let (mut graphs, mut next) = (vec![Arc::clone(self)], 0);
+        while let Some(graph) = graphs.get(next) {
+            for source in graph.spans().iter().flat_map(|it| it.0.span().graphs(Mode::Read)) {
+                if !graphs.iter().any(|known| Arc::ptr_eq(known, &source)) {
+                    graphs.push(source);
+                }
             }
-            poison = self.failures.add_failures(self.guest.take_faults()?);
+            next += 1;
         }
-        if !self.guest.take_has_replayed() && poison.is_empty() {
-            return Ok(());
+        graphs
+    }
+
+    /// Lists the failures of the replays since the last call, and gives their poison if there have been any replays.
+    fn take_replays(&self) -> Result<Option<Poison>> {
+        if !self.guest.has_faults() {
+            return Ok(self.guest.take_has_replayed().then(Poison::default));
         }
-        let now = Ticket::next();
-        for (share, mode) in memory.values() {
+        // Taking them waits for the device, which would spoil that capture.
+        if all().iter().any(|it| it.is_being_captured()) {
+            return Err(Error::Capture { operation: "learn why a graph's replay failed" });
+        }
+        let poison = self.failures.add_failures(self.guest.take_faults()?);
+        self.guest.take_has_replayed();
+        Ok(Some(poison))
+    }
+
+    /// Adds the poison of its memory to that of a replay, and gives the whole to what it writes.
+    fn spread(&self, poison: &mut Poison, replayed_at: Ticket) -> Result<()> {
+        let spans = self.spans();
+        for (share, mode) in &spans {
             let found = share.span().poison()?;
-            poison.absorb(&if *mode == Mode::Write { found.after_write(now) } else { found });
+            poison.absorb(&if *mode == Mode::Write {
+                found.after_write(replayed_at)
+            } else {
+                found
+            });
         }
-        let taint = (!poison.is_empty()).then(|| Taint::known(poison));
-        for span in memory.values().filter(|it| it.1 == Mode::Write).map(|it| it.0.span()) {
+        let taint = (!poison.is_empty()).then(|| Taint::known(poison.clone()));
+        for span in spans.iter().filter(|it| it.1 == Mode::Write).map(|it| it.0.span()) {
             span.allocation.history.with(|uses| uses.retaint(span.range(), |_| taint.clone()));
         }
         Ok(())
     }
 
-    fn catch_up(&self) -> Result<()> {
+    /// Lists the failures that its replays have had so far, and updates the poison of all that it writes.
+    fn note_replays(self: &Arc<Self>) -> Result<()> {
+        // So that no other thread finds the faults gone and the poison not yet there.
+        static NOTING: Mutex<()> = Mutex::new(());
+        let (_only_noter, mut replayed, mut outcome) = (lock(&NOTING), Vec::new(), Ok(()));
+        for graph in self.with_sources() {
+            match graph.take_replays() {
+                Ok(poison) => replayed.extend(poison.map(|poison| (graph, poison))),
+                Err(error) => outcome = Err(error),
+            }
+        }
+        // The order of different graphs' replays is unknown, so poison takes every path among them.
+        let now = Ticket::next();
+        for _ in 0..replayed.len() {
+            replayed.iter_mut().try_for_each(|(graph, poison)| graph.spread(poison, now))?;
+        }
+        outcome
+    }
+
+    fn catch_up(self: &Arc<Self>) -> Result<()> {
         if self.is_being_captured() {
             return Err(Error::Capture { operation: "use a graph's memory outside the graph" });
         }
@@ -122,18 +165,19 @@ impl ForeignGraph {
 }
 
 impl Span<'_> {
-    /// Catches up with the graphs that conflict with a use in this mode, and gives those.
-    pub(crate) fn catch_up(self, mode: Mode) -> Result<Vec<Arc<ForeignGraph>>> {
+    /// The graphs that conflict with a use in this mode.
+    fn graphs(self, mode: Mode) -> Vec<Arc<ForeignGraph>> {
         let conflicts = |it: &&(_, Mode)| mode == Mode::Write || it.1 == Mode::Write;
-        if !self.allocation.is_aliased() {
-            return Ok(Vec::new());
-        }
-        let graphs = Vec::from_iter(
-            lock(&self.allocation.graphs.0)
-                .iter()
-                .filter(conflicts)
-                .filter_map(|it| Weak::upgrade(&it.0)),
-        );
+        lock(&self.allocation.graphs.0)
+            .iter()
+            .filter(conflicts)
+            .filter_map(|it| Weak::upgrade(&it.0))
+            .collect()
+    }
+
+    /// Catches up with those, and gives them.
+    pub(crate) fn catch_up(self, mode: Mode) -> Result<Vec<Arc<ForeignGraph>>> {
+        let graphs = if self.allocation.is_aliased() { self.graphs(mode) } else { Vec::new() };
         graphs.iter().try_for_each(|graph| graph.catch_up()).map(|()| graphs)
     }
 
@@ -172,7 +216,7 @@ pub(super) fn release_destroyed() {
 }
 
 /// The tracks that list the failures which replays on this device, or on any, have had so far.
-pub(crate) fn failed_replays(gpu: Option<Gpu>) -> Result<Vec<Arc<Track>>> {
+fn failed_replays(gpu: Option<Gpu>) -> Result<Vec<Arc<Track>>> {
     let mut graphs = all();
     graphs.retain(|it| gpu.is_none_or(|gpu| gpu == it.failures.gpu));
     // A replay that came before the program is told must not count as a retry later.
@@ -185,6 +229,12 @@ pub(crate) fn failed_replays(gpu: Option<Gpu>) -> Result<Vec<Arc<Track>>> {
 /// Fails with one of those, and collects it.
 pub(crate) fn report_replays(gpu: Option<Gpu>) -> Result<()> {
     failed_replays(gpu)?.iter().try_for_each(|track| track.report(track.latest(), true))
+}
+
+/// Whether a replay on this device has a failure that is not yet listed. It does not call the driver.
+#[cfg(any(feature = "cudarc", feature = "pyo3"))]
+pub(crate) fn has_failed_replay(gpu: Gpu) -> bool {
+    all().iter().any(|it| it.failures.gpu == gpu && it.guest.has_faults())
 }
 
 /// The streams on which this thread has added to a live graph. That is where replays mostly go.

@@ -7,17 +7,17 @@ use crate::{
     error::Result,
     gpu::{Gpu, PerGpu},
     locks::lock,
-    memory::foreign_graph::failed_replays,
+    memory::foreign_graph::{has_failed_replay, report_replays},
     note::note,
     settings,
     stream::Stream,
-    track::{Track, at_exit},
+    track::{Track, at_exit, lent},
 };
 use std::{
     cell::RefCell,
     ffi::c_void,
     sync::{
-        Arc, Mutex, Once, Weak,
+        Arc, Mutex, Once,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     thread,
@@ -30,17 +30,10 @@ const REMEMBERED: usize = 64;
 /// How long a failure waits for a call before it is printed.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// What a device has for all of its lenders.
-#[derive(Default)]
-struct Lenders {
-    tracks: Mutex<Vec<Weak<Track>>>,
-    /// The alarm has been reset, and a failure may still be uncollected.
-    may_have_failures: AtomicBool,
-}
-
-fn lenders(gpu: Gpu) -> &'static Lenders {
-    static ALL: PerGpu<Lenders> = PerGpu::new();
-    ALL.of(gpu, Lenders::default)
+/// Whether the device's alarm has been reset while a failure may still be uncollected.
+fn may_have_failures(gpu: Gpu) -> &'static AtomicBool {
+    static ALL: PerGpu<AtomicBool> = PerGpu::new();
+    ALL.of(gpu, AtomicBool::default)
 }
 
 /// The stream that this thread has for `handle` on `gpu`, which `adopt` makes if there is none.
@@ -74,9 +67,8 @@ pub(super) fn stream<E: From<crate::Error>>(
 
 fn watch(track: &Arc<Track>) -> Result<()> {
     static WATCHERS: PerGpu<Once> = PerGpu::new();
-    let (gpu, mut tracks) = (track.gpu, lock(&lenders(track.gpu).tracks));
-    tracks.retain(|it| it.strong_count() > 0);
-    tracks.push(Arc::downgrade(track));
+    let gpu = track.gpu;
+    lent::add(track);
     if let Some(alarm) = gpu.backend().alarm()? {
         WATCHERS.of(gpu, Once::new).call_once(|| {
             at_exit(stop_printing);
@@ -89,48 +81,20 @@ fn watch(track: &Arc<Track>) -> Result<()> {
     Ok(())
 }
 
-fn tracks(gpu: Gpu) -> Vec<Arc<Track>> {
-    lock(&lenders(gpu).tracks).iter().filter_map(Weak::upgrade).collect()
-}
-
-/// Waits for the lenders' streams, other than any that is being captured, and gives the tracks with failures.
-fn failed_tracks(gpu: Gpu) -> Result<Vec<Arc<Track>>> {
-    let mut tracks = tracks(gpu);
-    for track in &tracks {
-        if !track.has_ended(track.latest()) && track.queue.is_captured()? {
-            lenders(gpu).may_have_failures.store(true, Relaxed);
-            continue;
-        }
-        track.wait_all()?;
-    }
-    tracks.retain(|it| it.has_failures());
-    tracks.extend(failed_replays(Some(gpu))?);
-    Ok(tracks)
-}
-
-/// Fails if waiting for the whole device would spoil a capture that we know of.
-#[cfg(feature = "pyo3")]
-pub(super) fn check_none_is_captured(gpu: Gpu) -> Result<()> {
-    tracks(gpu).iter().try_for_each(|track| track.queue.check_not_captured("wait"))
-}
-
-/// Waits for all that any thread has left with a lender, and fails if a launch there, or a replay, has.
-pub(super) fn report(gpu: Gpu) -> Result<()> {
-    let flag = &lenders(gpu).may_have_failures;
-    flag.store(false, Relaxed);
-    gpu.backend().alarm()?.inspect(|alarm| alarm.store(0, Relaxed));
-    let report = |track: &Arc<Track>| track.report(track.latest(), true);
-    failed_tracks(gpu)
-        .and_then(|all| all.iter().try_for_each(report))
-        .inspect_err(|_| flag.store(true, Relaxed))
-}
-
-/// The same, for a call that is about to use `stream`. It waits for nothing unless some launch has failed.
+/// For a call that is about to use `stream`: fails if a launch that was left with a lender has, or a replay.
+///
+/// It waits for nothing unless some launch has failed.
 pub(super) fn report_if_alarmed(stream: &Stream) -> Result<()> {
-    let gpu = stream.gpu();
-    let is_alarmed = gpu.backend().alarm()?.is_some_and(|alarm| alarm.load(Relaxed) != 0)
-        || lenders(gpu).may_have_failures.load(Relaxed);
-    if is_alarmed && !stream.queue().is_captured()? { report(gpu) } else { Ok(()) }
+    let (gpu, is_pending) = (stream.gpu(), may_have_failures(stream.gpu()));
+    let Some(alarm) = gpu.backend().alarm()? else { return Ok(()) };
+    if alarm.load(Relaxed) == 0 && !is_pending.load(Relaxed) || stream.queue().is_captured()? {
+        return Ok(());
+    }
+    is_pending.store(true, Relaxed);
+    alarm.store(0, Relaxed);
+    let has_waited_for_all = lent::wait(Some(gpu))?;
+    lent::report(Some(gpu))?;
+    report_replays(Some(gpu)).map(|()| is_pending.store(!has_waited_for_all, Relaxed))
 }
 
 /// Whether the process is ending. It is locked while a watcher uses the driver.
@@ -150,12 +114,16 @@ fn print_neglected(gpu: Gpu, alarm: &AtomicU64) {
             return;
         }
         if was_alarmed && alarm.load(Relaxed) != 0 {
-            lenders(gpu).may_have_failures.store(true, Relaxed);
+            may_have_failures(gpu).store(true, Relaxed);
             alarm.store(0, Relaxed);
-            for error in failed_tracks(gpu).iter().flatten().filter_map(|it| it.first_untold()) {
-                note(format_args!(
-                    "another library may be reading the results of a launch that failed: {error}"
-                ));
+            let warning = "another library may be reading the results of a launch that failed";
+            _ = lent::wait(Some(gpu));
+            for error in lent::on(Some(gpu)).iter().filter_map(|it| it.first_untold()) {
+                note(format_args!("{warning}: {error}"));
+            }
+            // To say more would take a wait for the whole device, which could spoil a capture.
+            if has_failed_replay(gpu) {
+                note(format_args!("{warning} in its graph; `synchronize` says why"));
             }
         }
         was_alarmed = alarm.load(Relaxed) != 0;

@@ -55,14 +55,14 @@ roles! {
     /// What an `In2`, an `In3` or an `InN` takes: the result of `shaped`.
     #[diagnostic::on_unimplemented(
         message = "`{Self}` is not a row-major array of `{T}` with {RANK} axes",
-        note = "pass `&buffer.shaped([rows, cols])?`, with an extent for each axis"
+        note = "pass `&buffer.shaped([rows, cols])?`, with an extent for each axis, or `&tensor.shaped()?`"
     )]
     ShapedBuffer = true, false;
 
     /// What an output with several axes takes: the result of `shaped_mut`.
     #[diagnostic::on_unimplemented(
         message = "`{Self}` is not a writable row-major array of `{T}` with {RANK} axes",
-        note = "pass `&mut buffer.shaped_mut([rows, cols])?`, with an extent for each axis"
+        note = "pass `&mut buffer.shaped_mut([rows, cols])?`, with an extent for each axis, or `&mut tensor.shaped_mut()?`"
     )]
     ShapedBufferMut = true, true;
 }

@@ -8,7 +8,7 @@ use crate::{
     locks::lock,
     memory::foreign_graph::{captured_queues, report_replays},
     sweep::SweepTimer,
-    track::Track,
+    track::{Track, lent},
 };
 use std::{
     cell::RefCell,
@@ -125,6 +125,8 @@ pub(crate) fn default_track(gpu: Gpu) -> Result<OwnTrack> {
 
 /// Waits for everything that this thread has queued, on any stream and device.
 ///
+/// That includes what any thread has left running in a call from another library, such as PyTorch.
+///
 /// Fails if one of its kernels did. If they failed on several streams, each call reports one.
 pub fn synchronize() -> Result<()> {
     capture::forbid("wait")?;
@@ -133,6 +135,7 @@ pub fn synchronize() -> Result<()> {
     // So that the order of the errors does not depend on addresses.
     tracks.sort_by_key(|track| track.latest());
     check_all(&tracks)?;
+    lent::wait(None).and_then(|_| lent::report(None))?;
     captured_queues().iter().try_for_each(|queue| queue.synchronize())?;
     report_replays(None)
 }

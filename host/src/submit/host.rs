@@ -79,7 +79,7 @@ impl Span<'_> {
 
     pub(crate) fn clear_poison(self) {
         // If that fails, so does the next use.
-        _ = self.catch_up(Mode::Read);
+        _ = self.catch_up(Mode::Write);
         self.allocation.history.with(|uses| uses.clear_poison(self.range()));
     }
 }

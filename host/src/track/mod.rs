@@ -4,6 +4,7 @@
 
 mod at_exit;
 mod failure;
+pub(crate) mod lent;
 mod profile;
 mod step;
 

@@ -23,6 +23,8 @@ pub struct Scope<'env> {
     theirs: &'env CudaStream,
     /// The same stream, or for the per-thread one a stand-in, as any thread may wait for a stream of ours.
     ours: Stream,
+    is_captured: bool,
+    joined: RefCell<Vec<Arc<CudaStream>>>,
     /// Each stays where it is until the scope ends.
     borrowed: RefCell<Vec<Rc<Borrowed>>>,
     /// Each tells cudarc, as it is dropped, that the stream has used a slice.
@@ -73,7 +75,7 @@ impl<'env> Scope<'env> {
         let ours = lenders::stream(gpu, theirs.cu_stream().cast(), || {
             if is_per_thread(theirs) { gpu.scope(Stream::new) } else { Stream::from_cudarc(theirs) }
         })?;
-        let (borrowed, uses) = Default::default();
+        let (joined, borrowed, uses) = Default::default();
         let is_captured =
             theirs.capture_status()? != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         if !is_captured {
@@ -83,13 +85,14 @@ impl<'env> Scope<'env> {
             let operation = "borrow slices without cudarc's `disable_event_tracking`";
             return Err(Error::Capture { operation });
         }
-        let scope = Self { theirs, ours, borrowed, uses, invariant: PhantomData };
-        scope.order(scope.theirs.cu_stream(), scope.ours.as_raw().cast()).map(|()| scope)
+        let scope =
+            Self { theirs, ours, is_captured, joined, borrowed, uses, invariant: PhantomData };
+        scope.join(theirs).map(|()| scope)
     }
 
-    /// If ours is a stand-in, makes one of the two streams wait for the other. That works in a capture too.
+    /// Makes the second stream wait for the first, unless they are one. That works in a capture too.
     fn order(&self, first: sys::CUstream, second: sys::CUstream) -> Result<()> {
-        if is_per_thread(self.theirs) {
+        if first != second {
             let event = self.theirs.context().new_event(None)?;
             let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
             // SAFETY: the event and both streams are live, and of the context that making the event has bound.
@@ -101,9 +104,18 @@ impl<'env> Scope<'env> {
         Ok(())
     }
 
+    /// Has our work follow what `stream` holds now, and `stream` follow ours once the scope ends.
+    fn join(&self, stream: &Arc<CudaStream>) -> Result<()> {
+        let mut joined = self.joined.borrow_mut();
+        if joined.iter().any(|it| it.cu_stream() == stream.cu_stream()) {
+            return Ok(());
+        }
+        self.order(joined.push_mut(Arc::clone(stream)).cu_stream(), self.ours.as_raw().cast())
+    }
+
     /// A slice, or a view of one, to read.
     pub fn view<T: Element>(&self, slice: &'env impl Slice<T>) -> Result<View<'_, T>> {
-        self.check_device(slice.stream())?;
+        self.admit(slice.stream())?;
         // SAFETY: it is borrowed for longer than the scope.
         unsafe { self.borrow(slice.device_ptr(self.theirs), slice.len()) }
     }
@@ -113,15 +125,17 @@ impl<'env> Scope<'env> {
         &self,
         slice: &'env mut (impl Slice<T> + DevicePtrMut<T>),
     ) -> Result<ViewMut<'_, T>> {
-        self.check_device(slice.stream())?;
+        self.admit(slice.stream())?;
         let len = slice.len();
         // SAFETY: it is borrowed mutably for longer than the scope.
         unsafe { self.borrow(slice.device_ptr_mut(self.theirs), len) }.map(View::exclusive)
     }
 
-    fn check_device(&self, stream: &CudaStream) -> Result<()> {
+    /// Prepares for a slice of this stream, which will free it. cudarc's own events do not cover every case.
+    fn admit(&self, stream: &Arc<CudaStream>) -> Result<()> {
         if stream.context() == self.theirs.context() {
-            return Ok(());
+            // A graph cannot be ordered with a stream outside it.
+            return if self.is_captured { Ok(()) } else { self.join(stream) };
         }
         match device_of(stream)? {
             found if found == self.ours.gpu() => {
@@ -164,7 +178,8 @@ impl<'env> Scope<'env> {
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
         self.borrowed.get_mut().clear();
-        if self.order(self.ours.as_raw().cast(), self.theirs.cu_stream()).is_err() {
+        let follow = |it: &Arc<CudaStream>| self.order(self.ours.as_raw().cast(), it.cu_stream());
+        if self.joined.borrow().iter().try_for_each(follow).is_err() {
             // This fails only if the context is lost, and then nothing is running.
             _ = self.ours.queue().synchronize();
         }

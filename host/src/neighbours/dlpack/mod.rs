@@ -25,6 +25,7 @@ use ironwarp_device::{
     tensor::{E4m3, E5m2},
 };
 use raw::{DataType, Description, Owned};
+use smallvec::SmallVec;
 use std::{fmt, ptr::NonNull, slice, sync::Arc};
 
 mod sealed {
@@ -70,7 +71,9 @@ pub(super) fn type_name<T: Scalar>() -> String {
     data_type::<T>().to_string()
 }
 
-fn row_major(shape: &[usize]) -> Vec<isize> {
+type Axes<T> = SmallVec<[T; 4]>;
+
+fn row_major(shape: &[usize]) -> Axes<isize> {
     let stride = |axis: usize| {
         shape[axis + 1..].iter().fold(1_isize, |it, &extent| it.saturating_mul(extent as isize))
     };
@@ -112,6 +115,15 @@ pub(super) enum Trust {
     Producer,
 }
 
+/// Whether a tensor may be written, or why not.
+#[derive(Clone, Copy)]
+pub(super) enum Access {
+    Write,
+    ReadOnly,
+    #[cfg_attr(not(feature = "pyo3"), allow(dead_code))]
+    NeedsGradient,
+}
+
 /// Another library's tensor. Its owner is told once it has been dropped, and the work that uses it has ended.
 ///
 /// Dropping it waits for that work, unless it came from [`from_raw_on`](Self::from_raw_on).
@@ -119,12 +131,12 @@ pub struct Tensor {
     loan: Option<(Loan, Reuse)>,
     bytes: Bytes,
     data_type: DataType,
-    shape: Vec<usize>,
-    strides: Vec<isize>,
+    shape: Axes<usize>,
+    strides: Axes<isize>,
     /// Where the element whose indices are all 0 is among the `len` from the lowest to the highest.
     first: usize,
     len: usize,
-    is_read_only: bool,
+    access: Access,
 }
 
 impl Tensor {
@@ -171,6 +183,13 @@ impl Tensor {
         Ok(self)
     }
 
+    /// Has work on any stream follow what `stream` holds now.
+    #[cfg(feature = "pyo3")]
+    pub(super) fn after(self, stream: &Stream) -> Result<Self> {
+        super::loan::take_turn(stream, (self.bytes.span(), crate::memory::Mode::Write))
+            .map(|()| self)
+    }
+
     /// If it is on the CPU, it is for the device that `for_cpu` gives.
     ///
     /// # Safety
@@ -195,7 +214,7 @@ impl Tensor {
         let shape = shape
             .or((rank == 0).then_some(&[]))
             .and_then(|it| it.iter().map(|&extent| extent.try_into().ok()).collect());
-        let shape: Vec<usize> =
+        let shape: Axes<usize> =
             shape.ok_or_else(|| malformed("a tensor's shape is missing or negative"))?;
         // CuPy divides a negative stride's bytes as an unsigned number. This gives the same addresses.
         let size = isize::from(data_type.bits / 8).max(1);
@@ -232,7 +251,8 @@ impl Tensor {
         } else {
             Bytes::adopt(device, start, bytes, owner)?
         };
-        Ok(Self { loan: None, bytes, data_type, shape, strides, first, len, is_read_only })
+        let access = if is_read_only { Access::ReadOnly } else { Access::Write };
+        Ok(Self { loan: None, bytes, data_type, shape, strides, first, len, access })
     }
 
     /// The extent of each axis, slowest first.
@@ -267,8 +287,8 @@ impl Tensor {
     }
 
     #[cfg(feature = "pyo3")]
-    pub(super) fn set_read_only(&mut self, is_read_only: bool) {
-        self.is_read_only = is_read_only;
+    pub(super) fn set_access(&mut self, access: Access) {
+        self.access = access;
     }
 
     /// All of its elements, which must be aligned `T`s in row-major order.
@@ -319,7 +339,11 @@ impl Tensor {
     }
 
     fn check_writable(&self) -> Result<()> {
-        if self.is_read_only { Err(TensorError::ReadOnly.into()) } else { Ok(()) }
+        match self.access {
+            Access::Write => Ok(()),
+            Access::ReadOnly => Err(TensorError::ReadOnly.into()),
+            Access::NeedsGradient => Err(TensorError::NeedsGradient.into()),
+        }
     }
 }
 

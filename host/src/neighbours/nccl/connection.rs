@@ -11,7 +11,7 @@ use crate::{
     error::{Error, Result},
     gpu::Gpu,
     memory::Mode,
-    stream::Stream,
+    stream::{self, Stream},
     submit::{Effect, Operation},
 };
 use ironwarp_abi::Resources;
@@ -43,6 +43,18 @@ impl Connection {
         };
         let (member, session) = Member::join(hub, seat, open)?;
         Ok(Self { member, session, gpu, place: Place { rank, ranks }, recent: VecDeque::new() })
+    }
+
+    /// Poison cannot follow the data to the other ranks, so this fails if what they are to get has any.
+    fn check_sound(&self, transfers: &[Transfer]) -> Result<()> {
+        let mut sent = transfers.iter().filter_map(Transfer::sent);
+        // Another library's memory does not remember the launches of its earlier loans.
+        if sent.clone().any(|span| span.allocation.is_loan()) {
+            stream::synchronize()?;
+        }
+        sent.try_for_each(|span| {
+            span.check_sound(|ticket| self.recent.binary_search(&ticket).is_ok())
+        })
     }
 
     /// Queues the transfers as one operation.
@@ -89,13 +101,7 @@ impl Connection {
             needs: Resources::default(),
             effect: Effect::Compute { unordered: &[] },
         };
-        // Poison cannot follow the data to the other ranks.
-        let is_own = |ticket| self.recent.binary_search(&ticket).is_ok();
-        let outcome = (transfers
-            .iter()
-            .filter_map(Transfer::sent)
-            .try_for_each(|span| span.check_sound(is_own)))
-        .and_then(|()| operation.queue(&used, enqueue));
+        let outcome = self.check_sound(transfers).and_then(|()| operation.queue(&used, enqueue));
         if let Err(error) = outcome {
             // The others are waiting for this call.
             return Err(self.member.fail(error));

@@ -51,8 +51,7 @@ pub(super) struct State {
 
 impl State {
     fn has_lease(&self) -> bool {
-        // The hub's process may end once its own rank has left.
-        self.lease_start.elapsed() < LEASE || self.is_disconnected && self.failure.is_none()
+        self.lease_start.elapsed() < LEASE
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -145,9 +144,8 @@ impl Fate {
             Some(_) => {}
             None => {
                 state.is_disconnected = true;
-                let reason = "the process that made their id has ended".into();
-                let has_host_left = state.departed.iter().any(|it| Some(it.0) == host);
-                if !(has_host_left || state.is_leaving && state.is_idle()) {
+                let reason = "the process that made their id has been lost".into();
+                if !(state.is_leaving && state.is_idle()) {
                     state.fail(
                         host.map_or(RankError::Connection { reason }, |rank| RankError::Lost {
                             rank,

@@ -1,12 +1,13 @@
 //! The *hub* is where the ranks meet. It then tells them all when one of them fails, leaves or is lost.
 
 use super::wire::Message;
-use crate::locks::lock;
+use crate::{locks::lock, track::at_exit};
 use std::{
     collections::BTreeMap,
     io::{self, BufReader},
     net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
-    sync::{Arc, Mutex},
+    process,
+    sync::{Arc, Mutex, Once, Weak},
     thread,
     time::Duration,
 };
@@ -14,36 +15,61 @@ use std::{
 /// How long a connection may take to say who it is, or to take a message.
 const PROMPTLY: Duration = Duration::from_secs(2);
 
-/// The tokens of this process's hubs that are waiting for ranks.
-static WAITING: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+/// This process's hubs, each with its token. One lasts for as long as it has a rank, or awaits one.
+static HUBS: Mutex<Vec<(u64, Weak<Hub>)>> = Mutex::new(Vec::new());
 
 pub(super) fn is_here(token: u64) -> bool {
-    lock(&WAITING).contains(&token)
+    lock(&HUBS).iter().any(|it| {
+        it.0 == token && it.1.upgrade().is_some_and(|hub| !lock(&hub.members).is_complete)
+    })
+}
+
+/// The other ranks need the hub, so its process outlasts them unless something has gone wrong.
+extern "C" fn await_ranks() {
+    let is_needed = |hub: Arc<Hub>| {
+        let members = lock(&hub.members);
+        let is_abandoned = members.sockets.keys().any(|rank| members.hosts.contains(rank));
+        hub.process == process::id() && members.is_complete && !members.has_failed && !is_abandoned
+    };
+    while lock(&HUBS).iter().filter_map(|it| it.1.upgrade()).any(is_needed) {
+        thread::sleep(Duration::from_millis(10));
+    }
 }
 
 struct Hub {
     address: SocketAddr,
+    /// A child of `fork` has none of its threads.
+    process: u32,
     members: Mutex<Members>,
 }
 
 #[derive(Default)]
 struct Members {
     sockets: BTreeMap<u32, Arc<TcpStream>>,
+    /// The ranks that are in the hub's own process.
+    hosts: Vec<u32>,
     is_complete: bool,
     has_failed: bool,
 }
 
 /// Starts a hub, which gives `id` to the ranks that have `token`. It ends when they have all gone.
 pub(super) fn start(listener: TcpListener, token: u64, id: Vec<u8>) -> io::Result<()> {
-    let hub = Arc::new(Hub { address: listener.local_addr()?, members: Mutex::default() });
-    lock(&WAITING).push(token);
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| at_exit(await_ranks));
+    let hub = Arc::new(Hub {
+        address: listener.local_addr()?,
+        process: process::id(),
+        members: Mutex::default(),
+    });
+    let mut hubs = lock(&HUBS);
+    hubs.retain(|it| it.1.strong_count() > 0);
+    hubs.push((token, Arc::downgrade(&hub)));
     let gather = move || {
-        let host = hub.gather(listener, token);
-        lock(&WAITING).retain(|&it| it != token);
+        hub.gather(listener, token);
         let mut members = lock(&hub.members);
         members.is_complete = true;
         if !members.has_failed {
-            members.tell_all(&Message::Welcome { id, host });
+            members.tell_all(&Message::Welcome { id, host: members.hosts.first().copied() });
         }
     };
     thread::Builder::new().name("ironwarp-hub".into()).spawn(gather).map(drop)
@@ -57,9 +83,9 @@ impl Members {
 }
 
 impl Hub {
-    /// Admits ranks until all have come or one has failed, and gives the one that is in this process.
-    fn gather(self: &Arc<Self>, listener: TcpListener, expected: u64) -> Option<u32> {
-        let (mut size, mut host) = (None, None);
+    /// Admits ranks until all have come or one has failed.
+    fn gather(self: &Arc<Self>, listener: TcpListener, expected: u64) {
+        let mut size = None;
         for socket in listener.incoming() {
             let greeting = socket.and_then(|mut socket| {
                 socket
@@ -106,12 +132,11 @@ impl Hub {
                 break;
             }
             members.sockets.insert(rank, socket);
-            host = host.or(has_hub.then_some(rank));
+            members.hosts.extend(has_hub.then_some(rank));
             if members.sockets.len() == size as usize {
                 break;
             }
         }
-        host
     }
 
     fn relay(&self, rank: u32, socket: &TcpStream) {
@@ -129,8 +154,8 @@ impl Hub {
         members.tell_all(&last);
         // Last, since its process may be this one, and end once it hears.
         _ = socket.shutdown(Shutdown::Both);
+        members.has_failed |= !(members.is_complete && matches!(last, Message::Left { .. }));
         if !members.is_complete {
-            members.has_failed = true;
             drop(members);
             self.wake_gatherer();
         }

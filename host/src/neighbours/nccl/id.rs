@@ -35,7 +35,7 @@ impl UniqueId {
 }
 
 impl Id {
-    /// A new one. The ranks will connect to this process, which must outlast them unless it is one of them.
+    /// A new one. The ranks will connect to this process, whose exit then waits for them to leave.
     pub fn new() -> Result<Self> {
         let theirs = Nccl::on(Gpu::current()?)?.unique_id()?;
         let unknown = || {

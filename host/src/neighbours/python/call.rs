@@ -2,7 +2,7 @@
 
 use crate::{
     device::{Current, gpus, simulator},
-    error::Result,
+    error::{Error, Result},
     gpu::Gpu,
     locks::lock,
     neighbours::{dlpack::retention, lenders},
@@ -65,6 +65,12 @@ fn note_use(py: Python<'_>, gpu: Gpu) -> PyResult<()> {
 /// The device for tensors on the CPU.
 pub(super) fn simulated() -> Result<Gpu> {
     let first = gpus()?[0];
+    if first.is_emulated() {
+        // The simulator in its place would pass a test that was meant for the PTX.
+        return Err(Error::Unsupported {
+            what: "Python's tensors on the emulator, which has memory of its own",
+        });
+    }
     if first.is_simulated() { Ok(first) } else { simulator() }
 }
 

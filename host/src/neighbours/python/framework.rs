@@ -4,7 +4,7 @@ use super::{
     protocol::{Lent, borrow_on, borrow_waiting, device_of},
     pytorch::PyTorch,
 };
-use crate::locks::lock;
+use crate::{locks::lock, neighbours::dlpack::Access};
 use pyo3::{
     exceptions::PyTypeError,
     intern,
@@ -70,7 +70,7 @@ impl Framework {
             Self::Jax => {
                 let (mut tensor, stream) = borrow_waiting(object)?;
                 // Its arrays never change, but nothing has seen a new one yet.
-                tensor.set_read_only(!is_new);
+                tensor.set_access(if is_new { Access::Write } else { Access::ReadOnly });
                 Ok((tensor, stream))
             }
             Self::Other => borrow_waiting(object),

@@ -15,8 +15,7 @@ pub use tensor::Tensor;
 #[doc(inline)]
 pub use crate::__dispatch as dispatch;
 
-use super::lenders;
-use crate::{error::Result, stream};
+use crate::{error::Result, stream, track::lent};
 use pyo3::prelude::*;
 
 /// Waits for the devices that operators have used, and raises `KernelError` if one of their kernels has failed.
@@ -24,10 +23,11 @@ use pyo3::prelude::*;
 fn synchronize(py: Python<'_>) -> Result<()> {
     py.detach(|| {
         for gpu in call::used_gpus() {
-            lenders::check_none_is_captured(gpu)?;
-            // A graph may be being replayed on any stream.
+            // A graph may be being replayed on any stream, but this wait would spoil a capture.
+            lent::on(Some(gpu))
+                .iter()
+                .try_for_each(|track| track.queue.check_not_captured("wait"))?;
             gpu.backend().synchronize()?;
-            lenders::report(gpu)?;
         }
         stream::synchronize()
     })

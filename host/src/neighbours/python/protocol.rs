@@ -58,7 +58,7 @@ pub(super) fn borrow_on(
 pub(super) fn borrow_waiting(object: &Bound<'_, PyAny>) -> PyResult<Lent> {
     let stream = blocking_stream(device_of(object)?)?;
     let handle = (!stream.gpu().is_simulated()).then(|| stream.as_raw().expose_provenance());
-    Ok((consume(object, handle)?, stream))
+    Ok((consume(object, handle)?.after(&stream)?, stream))
 }
 
 /// Takes a tensor through `__dlpack__`, which orders the framework's work on it before the stream's.

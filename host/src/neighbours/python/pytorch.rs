@@ -9,7 +9,7 @@ use crate::{
     gpu::Gpu,
     locks::lock,
     neighbours::{
-        dlpack::{self, DLManagedTensorVersioned, Reuse, Trust},
+        dlpack::{self, Access, DLManagedTensorVersioned, Reuse, Trust},
         untyped::Device,
     },
 };
@@ -102,7 +102,14 @@ impl PyTorch {
     fn record_stream(&self, object: &Bound<'_, PyAny>, gpu: Gpu, handle: usize) -> PyResult<bool> {
         let py = object.py();
         let is_native = || self.cuda(py)?.call_method0("get_allocator_backend")?.eq("native");
-        if !*self.records_streams.get_or_try_init(py, is_native)? {
+        // Memory that came from another library has a fixed size, and the allocator ignores it.
+        let is_its_own = || {
+            object
+                .call_method0(intern!(py, "untyped_storage"))?
+                .call_method0(intern!(py, "resizable"))?
+                .is_truthy()
+        };
+        if !(*self.records_streams.get_or_try_init(py, is_native)? && is_its_own()?) {
             return Ok(false);
         }
         let known = lock(&self.streams)
@@ -155,10 +162,15 @@ impl PyTorch {
         self.module.bind(like.py()).call_method1(intern!(like.py(), "empty_like"), (like,))
     }
 
-    /// Tells autograd that the tensor has changed, so that it refuses to use what it has saved of that.
-    pub(super) fn note_write(&self, object: &Bound<'_, PyAny>) -> PyResult<()> {
+    /// Tells autograd that the tensor will change, so that it refuses to use what it has saved of that.
+    pub(super) fn prepare_write(&self, object: &Bound<'_, PyAny>) -> PyResult<Access> {
+        if object.getattr("requires_grad")?.is_truthy()?
+            && self.module.bind(object.py()).call_method0("is_grad_enabled")?.is_truthy()?
+        {
+            return Ok(Access::NeedsGradient);
+        }
         let graph = self.module.bind(object.py()).getattr("autograd")?.getattr("graph")?;
-        graph.call_method1("increment_version", (object,)).map(drop)
+        graph.call_method1("increment_version", (object,)).map(|_| Access::Write)
     }
 }
 

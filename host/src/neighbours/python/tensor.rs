@@ -3,7 +3,7 @@
 use super::{call::Call, framework::Framework};
 use crate::{
     error::{Error, Result, TensorError},
-    neighbours::dlpack::{self, Scalar},
+    neighbours::dlpack::{self, Access, Scalar},
 };
 use pyo3::prelude::*;
 use std::{
@@ -84,9 +84,9 @@ impl Deref for Tensor<'_> {
 impl DerefMut for Tensor<'_> {
     fn deref_mut(&mut self) -> &mut dlpack::Tensor {
         if let (Framework::PyTorch(pytorch), false) = (self.framework, self.is_write_noted) {
-            // A write that autograd has not heard of could give wrong gradients.
-            self.is_write_noted = pytorch.note_write(&self.object).is_ok();
-            self.borrowed.set_read_only(!self.is_write_noted);
+            self.borrowed
+                .set_access(pytorch.prepare_write(&self.object).unwrap_or(Access::ReadOnly));
+            self.is_write_noted = true;
         }
         &mut self.borrowed
     }
