@@ -9,7 +9,7 @@ use ironwarp::{
 use libloading::Library;
 use std::{env, ffi::c_void, ptr, time::Instant};
 
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 61;
 
 /// NCCL's numbers for `f32` and for a sum.
 const FLOAT: i32 = 7;

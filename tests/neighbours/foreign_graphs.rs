@@ -16,6 +16,7 @@ tests![
     a_failed_replay_does_not_hide_or_cause_another_failure: Ptx,
     poison_passes_through_a_replay: Ptx,
     poison_passes_from_graph_to_graph: Ptx,
+    a_first_launch_may_need_a_stack_or_the_whole_grid: Ptx,
     each_refusal_leaves_the_capture_valid: Ptx,
 ];
 
@@ -143,6 +144,32 @@ fn poison_passes_from_graph_to_graph() -> Result<()> {
         ];
         graphs.iter().try_for_each(|graph| graph.replay(&stream))?;
         assert_eq!(fault(third.to_vec()).kernel, "gather");
+        Ok(())
+    })
+}
+
+fn a_first_launch_may_need_a_stack_or_the_whole_grid() -> Result<()> {
+    fn fibonacci(n: u32) -> u32 {
+        if n < 2 { n } else { fibonacci(n - 1) + fibonacci(n - 2) }
+    }
+    #[kernel]
+    fn recurse(out: Out<u32>) {
+        out.each().for_each(|(i, out)| *out = fibonacci(i as u32 + 9));
+    }
+    #[kernel]
+    fn swap(pair: &[Slot<u32>]) {
+        let other = pair[1 - thread::index()].get();
+        thread::sync_grid();
+        pair[thread::index()].set(other);
+    }
+    isolated(&[], || {
+        let (stream, mut pair) = (Stream::new()?, DeviceBuffer::zeroed(2)?);
+        let graph = NeighboursGraph::capture(&stream, || {
+            launch!(recurse[1, 2](&mut pair))?;
+            launch!(swap[2, 1](&mut pair))
+        })?;
+        graph.replay(&stream).and(graph.replay(&stream))?;
+        assert_eq!(pair.to_vec()?, [55, 34]);
         Ok(())
     })
 }
