@@ -4,7 +4,7 @@
 //! reporting any launch that has failed since the last, and a failure that no call comes to collect is printed.
 
 use crate::{
-    error::Result,
+    error::{Error, Result},
     gpu::{Gpu, PerGpu},
     locks::lock,
     memory::foreign_graph::{has_failed_replay, report_replays},
@@ -39,7 +39,7 @@ fn may_have_failures(gpu: Gpu) -> &'static AtomicBool {
 /// The stream that this thread has for `handle` on `gpu`, which `adopt` makes if there is none.
 ///
 /// A new one costs a millisecond, and dropping one waits for its work.
-pub(super) fn stream<E: From<crate::Error>>(
+pub(super) fn stream<E: From<Error>>(
     gpu: Gpu,
     handle: *mut c_void,
     adopt: impl FnOnce() -> Result<Stream, E>,

@@ -24,6 +24,7 @@ pub struct Scope<'env> {
     /// The same stream, or for the per-thread one a stand-in, as any thread may wait for a stream of ours.
     ours: Stream,
     is_captured: bool,
+    /// The streams that are to follow our work once the scope ends.
     joined: RefCell<Vec<Arc<CudaStream>>>,
     /// Each stays where it is until the scope ends.
     borrowed: RefCell<Vec<Rc<Borrowed>>>,
@@ -39,8 +40,8 @@ struct Borrowed {
 
 /// Runs `body` with `stream` as this thread's default stream, and lets it borrow cudarc's slices.
 ///
-/// It does not wait for the work that `body` queues, which is ordered as a launch by cudarc on that stream
-/// would be. The slices can be dropped as soon as it returns, and the stream may be being captured.
+/// It does not wait for the work that `body` queues, which is ordered with that stream and with each slice's
+/// own. The slices can be dropped as soon as it returns, and the stream may be being captured.
 ///
 /// If a kernel of an earlier scope has failed, it gives that error and does not run `body`. So do
 /// [`synchronize`](crate::synchronize) and the like, which wait to find out.

@@ -3,82 +3,30 @@
 //! On the simulator, whose memory is the host's, tensors come and go as the CPU's.
 
 mod export;
+mod import;
 mod raw;
 pub(super) mod retention;
+mod scalar;
 
 pub use raw::{DLManagedTensor, DLManagedTensorVersioned, Managed};
+pub use scalar::Scalar;
 
-use super::{
-    loan::Loan,
-    untyped::{Bytes, Device, malformed},
-};
+pub(super) use import::Trust;
+pub(super) use scalar::type_name;
+
+use super::{loan::Loan, untyped::Bytes};
 use crate::{
-    backend::{Address, MemoryKind},
-    buffer::{Layout, Shaped, ShapedMut, StridedView, StridedViewMut, View, ViewMut, layout},
+    buffer::{Layout, Shaped, ShapedMut, StridedView, StridedViewMut, View, ViewMut},
     error::{Error, Result, TensorError},
     gpu::Gpu,
-    memory::foreign,
     stream::Stream,
 };
-use ironwarp_device::{
-    Element,
-    tensor::{E4m3, E5m2},
-};
-use raw::{DataType, Description, Owned};
+use raw::DataType;
+use scalar::data_type;
 use smallvec::SmallVec;
-use std::{fmt, ptr::NonNull, slice, sync::Arc};
-
-mod sealed {
-    pub trait Scalar {
-        /// DLPack's code for its kind of number.
-        const CODE: u8;
-    }
-}
-
-/// An element type that DLPack has: an integer or a float, those of 8 bits included, and with the `half` feature that crate's.
-pub trait Scalar: sealed::Scalar + Element {}
-
-macro_rules! scalars {
-    ($($code:ident: $($type:ty),*;)*) => {$($(
-        impl Scalar for $type {}
-
-        impl sealed::Scalar for $type {
-            const CODE: u8 = DataType::$code;
-        }
-    )*)*};
-}
-
-scalars! {
-    INT: i8, i16, i32, i64;
-    UINT: u8, u16, u32, u64;
-    FLOAT: f32, f64;
-    E4M3: E4m3;
-    E5M2: E5m2;
-}
-
-#[cfg(feature = "half")]
-scalars! {
-    FLOAT: half::f16;
-    BFLOAT: half::bf16;
-}
-
-fn data_type<T: Scalar>() -> DataType {
-    DataType { code: T::CODE, bits: 8 * size_of::<T>() as u8, lanes: 1 }
-}
-
-/// What NumPy, PyTorch and JAX call it.
-pub(super) fn type_name<T: Scalar>() -> String {
-    data_type::<T>().to_string()
-}
+use std::{fmt, ptr::NonNull};
 
 type Axes<T> = SmallVec<[T; 4]>;
-
-fn row_major(shape: &[usize]) -> Axes<isize> {
-    let stride = |axis: usize| {
-        shape[axis + 1..].iter().fold(1_isize, |it, &extent| it.saturating_mul(extent as isize))
-    };
-    (0..shape.len()).map(stride).collect()
-}
 
 fn is_row_major(shape: &[usize], strides: &[isize]) -> bool {
     // An axis with one index never uses its stride.
@@ -104,15 +52,6 @@ pub(super) enum Reuse {
     InStreamOrder,
     /// For anything, so it is told once our work has ended.
     Freely,
-}
-
-/// Whether a tensor's description is checked against what the driver knows of its memory.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Trust {
-    AskDriver,
-    /// That is quicker, and allows memory that a graph has yet to allocate.
-    #[cfg_attr(not(feature = "pyo3"), allow(dead_code))]
-    Producer,
 }
 
 /// Whether a tensor may be written, or why not.
@@ -188,71 +127,6 @@ impl Tensor {
     pub(super) fn after(self, stream: &Stream) -> Result<Self> {
         super::loan::take_turn(stream, (self.bytes.span(), crate::memory::Mode::Write))
             .map(|()| self)
-    }
-
-    /// If it is on the CPU, it is for the device that `for_cpu` gives.
-    ///
-    /// # Safety
-    ///
-    /// As for [`from_raw`](Self::from_raw).
-    pub(super) unsafe fn take_over<M: Managed>(
-        managed: NonNull<M>,
-        for_cpu: fn() -> Result<Gpu>,
-        trust: Trust,
-    ) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        let owner = unsafe { Owned::new(managed) };
-        let (
-            Description { data, device, rank, data_type, shape, strides, byte_offset },
-            is_read_only,
-        ) = owner.describe()?;
-        let rank = usize::try_from(rank)
-            .map_err(|_| malformed("a tensor has a negative number of axes"))?;
-        // SAFETY: each is null, or has a number for each axis.
-        let [shape, strides] = [shape, strides]
-            .map(|it| (!it.is_null()).then(|| unsafe { slice::from_raw_parts(it, rank) }));
-        let shape = shape
-            .or((rank == 0).then_some(&[]))
-            .and_then(|it| it.iter().map(|&extent| extent.try_into().ok()).collect());
-        let shape: Axes<usize> =
-            shape.ok_or_else(|| malformed("a tensor's shape is missing or negative"))?;
-        // CuPy divides a negative stride's bytes as an unsigned number. This gives the same addresses.
-        let size = isize::from(data_type.bits / 8).max(1);
-        let signed = |&stride: &i64| (stride as isize).wrapping_mul(size) / size;
-        let strides =
-            strides.map_or_else(|| row_major(&shape), |it| it.iter().map(signed).collect());
-        let (overflow, bits) = (
-            || malformed("a tensor's size overflows"),
-            usize::from(data_type.bits) * usize::from(data_type.lanes),
-        );
-        // From the middle, there is room to reach either way.
-        const MIDDLE: usize = usize::MAX / 2;
-        let reach = layout::reach(MIDDLE, &shape, &strides).ok_or_else(overflow)?;
-        let (first, len) = (if reach.is_empty() { 0 } else { MIDDLE - reach.start }, reach.len());
-        let bytes = len.checked_mul(bits).ok_or_else(overflow)?.div_ceil(8);
-        let start =
-            data.wrapping_byte_add(byte_offset as usize).wrapping_byte_sub(first * bits / 8);
-        let (start, owner) = (Address::of(start), Box::new(owner));
-        if data.is_null() && bytes != 0 {
-            return Err(malformed("a tensor has elements but no memory"));
-        }
-        let gpu = if device.kind == Device::CPU { for_cpu() } else { device.find() }?;
-        let is_trusted = match device.kind {
-            Device::CPU => gpu.is_simulated(),
-            _ => trust == Trust::Producer && device == Device::new(gpu, MemoryKind::Device),
-        };
-        let bytes = if is_trusted {
-            // SAFETY: the caller's promise, and the allocation keeps the owner.
-            let (share, owner) = unsafe { foreign::adopt_unchecked(gpu, start, bytes, owner) }?;
-            Bytes::new(share.span(), Arc::new(owner))
-        } else if device.kind == Device::CPU && gpu.is_emulated() {
-            // It exports its own memory as the CPU's, and can use no other.
-            Bytes::adopt(Device::new(gpu, MemoryKind::Device), start, bytes, owner)?
-        } else {
-            Bytes::adopt(device, start, bytes, owner)?
-        };
-        let access = if is_read_only { Access::ReadOnly } else { Access::Write };
-        Ok(Self { loan: None, bytes, data_type, shape, strides, first, len, access })
     }
 
     /// The extent of each axis, slowest first.

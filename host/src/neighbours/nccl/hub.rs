@@ -72,7 +72,21 @@ pub(super) fn start(listener: TcpListener, token: u64, id: Vec<u8>) -> io::Resul
             members.tell_all(&Message::Welcome { id, host: members.hosts.first().copied() });
         }
     };
-    thread::Builder::new().name("ironwarp-hub".into()).spawn(gather).map(drop)
+    spawn(gather)
+}
+
+fn spawn(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name("ironwarp-hub".into()).spawn(body).map(drop)
+}
+
+/// Reads a new connection's first message.
+fn greet(mut socket: TcpStream) -> io::Result<(Arc<TcpStream>, Message)> {
+    socket.set_nodelay(true)?;
+    socket.set_write_timeout(Some(PROMPTLY))?;
+    socket.set_read_timeout(Some(PROMPTLY))?;
+    let hello = Message::receive(&mut socket)?;
+    socket.set_read_timeout(None)?;
+    Ok((Arc::new(socket), hello))
 }
 
 impl Members {
@@ -87,16 +101,7 @@ impl Hub {
     fn gather(self: &Arc<Self>, listener: TcpListener, expected: u64) {
         let mut size = None;
         for socket in listener.incoming() {
-            let greeting = socket.and_then(|mut socket| {
-                socket
-                    .set_read_timeout(Some(PROMPTLY))
-                    .and(socket.set_write_timeout(Some(PROMPTLY)))?;
-                let hello = Message::receive(&mut socket)?;
-                socket
-                    .set_read_timeout(None)
-                    .and(socket.set_nodelay(true))
-                    .map(|()| (Arc::new(socket), hello))
-            });
+            let greeting = socket.and_then(greet);
             let mut members = lock(&self.members);
             if members.has_failed {
                 break;
@@ -109,20 +114,14 @@ impl Hub {
                     .send(&socket);
                 continue;
             }
-            let (size, is_taken) =
-                (*size.get_or_insert(ranks), members.sockets.contains_key(&rank));
-            let (hub, relayed) = (Arc::clone(self), Arc::clone(&socket));
-            let relay = || {
-                thread::Builder::new()
-                    .name("ironwarp-hub".into())
-                    .spawn(move || hub.relay(rank, &relayed))
-            };
-            let refusal = match () {
-                () if ranks != size => {
-                    Some(format!("it counts {ranks} ranks, and another counts {size}"))
-                }
-                () if is_taken => Some("two processes have that number".into()),
-                () => relay().err().map(|error| error.to_string()),
+            let size = *size.get_or_insert(ranks);
+            let refusal = if ranks != size {
+                Some(format!("it counts {ranks} ranks, and another counts {size}"))
+            } else if members.sockets.contains_key(&rank) {
+                Some("two processes have that number".into())
+            } else {
+                let (hub, socket) = (Arc::clone(self), Arc::clone(&socket));
+                spawn(move || hub.relay(rank, &socket)).err().map(|error| error.to_string())
             };
             if let Some(reason) = refusal {
                 let failure = Message::Failed { rank, reason };
@@ -143,8 +142,11 @@ impl Hub {
         let mut reader = BufReader::new(socket);
         let last = loop {
             match Message::receive(&mut reader) {
-                // Under the lock, so that it follows any failure that the others have been told of.
-                Ok(beat @ Message::Beat { .. }) => _ = (lock(&self.members), beat.send(socket)),
+                Ok(beat @ Message::Beat { .. }) => {
+                    // So that the echo follows any failure that the others have been told of.
+                    let _in_order = lock(&self.members);
+                    _ = beat.send(socket);
+                }
                 Ok(last @ (Message::Left { .. } | Message::Failed { .. })) => break last,
                 _ => break Message::Lost { rank },
             }

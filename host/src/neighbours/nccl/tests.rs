@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     backend::{Marker, Receipt},
-    error::Result,
+    error::{Error, Result},
 };
 use std::{
     io::Write,
@@ -167,7 +167,7 @@ fn a_lost_rank_fails_what_had_not_ended() {
 fn a_rank_that_fails_tells_the_others_before_it_aborts() {
     let [first, failing, _third] = three();
     let (stuck, started) = (first.queue(Some(2), false).unwrap(), Instant::now());
-    failing.member.fail(crate::Error::EventOrder);
+    failing.member.fail(Error::EventOrder);
     assert!(first.error_after_abort(stuck).unwrap().contains("rank 1 has failed: the event"));
     assert!(*failing.aborted_at.wait() - started >= GRACE);
 }

@@ -12,9 +12,6 @@ mod tensor;
 pub use errors::KernelError;
 pub use tensor::Tensor;
 
-#[doc(inline)]
-pub use crate::__dispatch as dispatch;
-
 use crate::{error::Result, stream, track::lent};
 use pyo3::prelude::*;
 
@@ -50,7 +47,10 @@ macro_rules! __dispatch {
             type $name = $type;
             $body
         } else)+ {
-            Err($tensor.unlisted_type(&[$($crate::neighbours::python::Tensor::type_name::<$type>),+]).into())
+            Err($tensor.unlisted_type(&[$($tensor.name_of::<$type>()),+]).into())
         }
     };
 }
+
+#[doc(inline)]
+pub use __dispatch as dispatch;

@@ -63,13 +63,13 @@ impl<'py> Tensor<'py> {
     }
 
     #[doc(hidden)]
-    pub fn type_name<T: Scalar>() -> String {
+    pub fn name_of<T: Scalar>(&self) -> String {
         dlpack::type_name::<T>()
     }
 
     #[doc(hidden)]
-    pub fn unlisted_type(&self, names: &[fn() -> String]) -> Error {
-        self.wrong_type(&Vec::from_iter(names.iter().map(|name| name())))
+    pub fn unlisted_type(&self, names: &[String]) -> Error {
+        self.wrong_type(names)
     }
 }
 
