@@ -46,7 +46,7 @@ impl ForeignGraph {
         if let Some(known) = lock(&ALL).iter().rfind(is_it) {
             return Ok(Some(Arc::clone(known)));
         }
-        release_destroyed();
+        release(|graph| lock(&graph.owners).is_empty());
         let graph = Arc::new(Self {
             source: Arc::downgrade(track),
             capture,
@@ -202,9 +202,15 @@ fn all() -> Vec<Arc<ForeignGraph>> {
     lock(&ALL).clone()
 }
 
-/// Frees what destroyed graphs have kept.
-pub(super) fn release_destroyed() {
-    for graph in all().iter().filter(|it| it.guest.is_destroyed() && !it.guest.has_faults()) {
+/// Frees what destroyed graphs have kept. Not during a capture, which might record an owner's freeing.
+pub(crate) fn release_destroyed() {
+    release(|_| true);
+}
+
+fn release(is_chosen: impl Fn(&ForeignGraph) -> bool) {
+    for graph in
+        all().iter().filter(|it| it.guest.is_destroyed() && !it.guest.has_faults() && is_chosen(it))
+    {
         if graph.note_replays().is_ok() {
             let kept = (mem::take(&mut *lock(&graph.memory)), mem::take(&mut *lock(&graph.owners)));
             drop(kept);

@@ -5,7 +5,7 @@ use crate::{
     error::Result,
     gpu::{Gpu, PerGpu},
     locks::lock,
-    memory::foreign_graph::ForeignGraph,
+    memory::foreign_graph::{ForeignGraph, release_destroyed},
     stream::Stream,
 };
 use std::{
@@ -55,6 +55,7 @@ fn hand_over(stream: &Stream, bytes: usize, owner: &mut Option<Owner>) -> Result
         owner.take().into_iter().for_each(|owner| graph.keep_owner(owner));
         return Ok(());
     }
+    release_destroyed();
     let (retention, limit) =
         (retention(stream.gpu()), stream.gpu().total_memory() / SHARE_OF_MEMORY);
     let start = || {

@@ -5,13 +5,12 @@ use super::{
     connection::Connection,
     hub,
     job::{Job, MAX_RANKS},
-    library::Nccl,
+    library::{Nccl, usable_gpus},
     member::{Seat, TICK, unreachable},
     transfer::{Place, Transfer},
 };
 use crate::{
     buffer::{Buffer, BufferMut},
-    device::gpus,
     error::{RankError, Result},
     gpu::Gpu,
     settings,
@@ -39,7 +38,7 @@ impl Communicator {
     /// The ranks on a machine take its devices in turn: see [`gpu`](Self::gpu). With no launcher, there is one rank.
     pub fn from_env() -> Result<Self> {
         let job = Job::read(|name| env::var(name).ok().filter(|it| !it.is_empty()))?;
-        let (gpus, timeout) = (gpus()?, settings::get()?.nccl_timeout);
+        let (gpus, timeout) = (usable_gpus()?, settings::get()?.nccl_timeout);
         let gpu = gpus[job.local_rank as usize % gpus.len()];
         let (nccl, Job { token, rank, ranks, mut port, .. }) = (Nccl::on(gpu)?, job.clone());
         if rank == 0 {

@@ -6,6 +6,7 @@
 
 use super::member::Abortable;
 use crate::{
+    device::gpus,
     error::{CodeError, Error, Result},
     gpu::Gpu,
     locks::lock,
@@ -84,6 +85,14 @@ pub(super) fn failure(description: String) -> Error {
     Error::Neighbour { library: "NCCL", description }
 }
 
+/// NCCL works in each GPU's primary context, which is the first that is listed for it.
+pub(super) fn usable_gpus() -> Result<Vec<Gpu>> {
+    let all = gpus()?;
+    let is_first =
+        |gpu: &Gpu| all.iter().find(|it| it.properties().id == gpu.properties().id) == Some(gpu);
+    Ok(all.into_iter().filter(is_first).collect())
+}
+
 impl Nccl {
     /// The library, if it can be used on `gpu`.
     pub(super) fn on(gpu: Gpu) -> Result<&'static Self> {
@@ -100,6 +109,9 @@ impl Nccl {
         }
         if gpu.is_emulated() {
             return Err(Error::Unsupported { what: "NCCL on the emulator" });
+        }
+        if !usable_gpus()?.contains(&gpu) {
+            return Err(Error::Unsupported { what: "NCCL in a GPU's second context" });
         }
         NCCL.as_ref().map_err(Error::clone)
     }

@@ -41,8 +41,6 @@ struct Exchange {
 pub(super) struct PyTorch {
     module: Py<PyModule>,
     exchange: Option<&'static Exchange>,
-    /// Whether its allocator is its own, which can be told of the streams that use a tensor.
-    records_streams: PyOnceLock<bool>,
     /// Its object for each stream that has been seen, by the device and the handle.
     streams: Mutex<Vec<(Gpu, usize, Py<PyAny>)>>,
 }
@@ -60,17 +58,8 @@ impl PyTorch {
             let exchange = table
                 .filter(|it| unsafe { it.cast::<u32>().read() } == 1)
                 .map(|it| unsafe { it.cast().as_ref() });
-            Ok(Self {
-                module: module.unbind(),
-                exchange,
-                records_streams: PyOnceLock::new(),
-                streams: Mutex::default(),
-            })
+            Ok(Self { module: module.unbind(), exchange, streams: Mutex::default() })
         })
-    }
-
-    fn cuda<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.module.bind(py).getattr("cuda")
     }
 
     pub(super) fn borrow(&self, object: &Bound<'_, PyAny>, is_new: bool) -> PyResult<Lent> {
@@ -101,15 +90,9 @@ impl PyTorch {
     /// Has the allocator, if it can, keep the tensor's memory from other streams until the current one has done.
     fn record_stream(&self, object: &Bound<'_, PyAny>, gpu: Gpu, handle: usize) -> PyResult<bool> {
         let py = object.py();
-        let is_native = || self.cuda(py)?.call_method0("get_allocator_backend")?.eq("native");
         // Memory that came from another library has a fixed size, and the allocator ignores it.
-        let is_its_own = || {
-            object
-                .call_method0(intern!(py, "untyped_storage"))?
-                .call_method0(intern!(py, "resizable"))?
-                .is_truthy()
-        };
-        if !(*self.records_streams.get_or_try_init(py, is_native)? && is_its_own()?) {
+        let storage = object.call_method0(intern!(py, "untyped_storage"))?;
+        if !storage.call_method0(intern!(py, "resizable"))?.is_truthy()? {
             return Ok(false);
         }
         let known = lock(&self.streams)
@@ -128,7 +111,7 @@ impl PyTorch {
     }
 
     fn current_stream<'py>(&self, py: Python<'py>, gpu: Gpu) -> PyResult<Bound<'py, PyAny>> {
-        self.cuda(py)?.call_method1("current_stream", (gpu.properties().id,))
+        self.module.bind(py).getattr("cuda")?.call_method1("current_stream", (gpu.properties().id,))
     }
 
     /// For a PyTorch from before that table.
