@@ -21,6 +21,9 @@ tests![
 
 const BRIEF: Timer = Timer::new().budget(Duration::ZERO);
 
+/// Some tens of milliseconds.
+const SIMULATED_WORK: usize = if cfg!(debug_assertions) { 3_000_000 } else { 100_000_000 };
+
 /// Adds `1 + error` to each element, after `WORK` turns of a loop.
 #[kernel]
 fn step<const WORK: usize>(error: f32, x: Out<f32>, launches: &AtomicU32) {
@@ -59,6 +62,10 @@ fn a_tuner_leaves_what_one_launch_would() -> Result<()> {
         let candidates = [(false, 5000), (true, 1), (false, 2), (true, 3)];
         let mut queue =
             |&(is_slow, threads): &(bool, u32), x: &mut &mut DeviceBuffer<f32>| match is_slow {
+                // On a busy CPU, the host's own delays would hide a shorter loop.
+                true if x.gpu().is_simulated() => {
+                    launch!(step::<SIMULATED_WORK>[1, threads](0.0, x, &mut launches))
+                }
                 true => launch!(step::<100_000>[1, threads](0.0, x, &mut launches)),
                 false => launch!(step::<0>[1, threads](0.0, x, &mut launches)),
             };
