@@ -66,9 +66,8 @@ pub(super) unsafe fn prepare(span: Span<'_>, pattern: &[u8]) -> Result<()> {
     let operation =
         Operation { track: &track, needs: Resources::default(), effect: Effect::Nothing };
     // SAFETY: the bytes are within the span, whose allocation waits for its uses.
-    operation
-        .queue(&[(span, Mode::Write)], |_| unsafe { fill.transfer(&*track.queue) }.map(|()| None))
-        .map(drop)
+    let enqueue = |_| unsafe { fill.transfer(&*track.queue) }.map(|()| None);
+    operation.queue_uncaptured(&[(span, Mode::Write)], enqueue).map(drop)
 }
 
 /// A vector of the span's elements.

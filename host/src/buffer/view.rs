@@ -54,6 +54,16 @@ impl<'a, T> View<'a, T> {
         Self { span, len: end - start, elements: PhantomData }
     }
 
+    /// The `len` elements in a span that another library has placed.
+    #[cfg(any(feature = "arrow", feature = "cudarc", feature = "dlpack"))]
+    pub(crate) fn aligned(span: Span<'a>, len: usize) -> Result<Self> {
+        let (address, align) = (span.address().0, align_of::<T>());
+        if !address.is_multiple_of(align) {
+            return Err(crate::error::TensorError::Alignment { address, align }.into());
+        }
+        Ok(Self::clamped(span, len, ..))
+    }
+
     /// The span's bytes, which must be those of `Element`s.
     pub(crate) fn of_bytes(span: Span<'a>) -> Result<Self>
     where

@@ -221,20 +221,15 @@ fn release(is_chosen: impl Fn(&ForeignGraph) -> bool) {
     }
 }
 
-/// The tracks that list the failures which replays on this device, or on any, have had so far.
-fn failed_replays(gpu: Option<Gpu>) -> Result<Vec<Arc<Track>>> {
+/// Fails with a failure that a replay on this device, or on any, has had so far, and collects it.
+pub(crate) fn report_replays(gpu: Option<Gpu>) -> Result<()> {
     let mut graphs = all();
     graphs.retain(|it| gpu.is_none_or(|gpu| gpu == it.failures.gpu));
     // A replay that came before the program is told must not count as a retry later.
     let has_failed = |it: &&Arc<ForeignGraph>| it.guest.has_faults() || it.failures.has_failures();
     graphs.iter().filter(has_failed).try_for_each(|it| it.note_replays())?;
     release_destroyed();
-    Ok(graphs.iter().map(|it| Arc::clone(&it.failures)).filter(|it| it.has_failures()).collect())
-}
-
-/// Fails with one of those, and collects it.
-pub(crate) fn report_replays(gpu: Option<Gpu>) -> Result<()> {
-    failed_replays(gpu)?.iter().try_for_each(|track| track.report(track.latest(), true))
+    graphs.iter().try_for_each(|it| it.failures.report(it.failures.latest(), true))
 }
 
 /// Whether a replay on this device has a failure that is not yet listed. It does not call the driver.

@@ -103,10 +103,6 @@ impl Bytes {
             .span()
             .checked_part(offset?, bytes?)
             .ok_or_else(|| malformed("a buffer is too short for its array"))?;
-        let (Address(address), align) = (span.address(), align_of::<T>());
-        if !address.is_multiple_of(align) {
-            return Err(TensorError::Alignment { address, align }.into());
-        }
-        Ok(View::clamped(span, len, ..))
+        View::aligned(span, len)
     }
 }

@@ -64,7 +64,7 @@ impl Operation<'_> {
     }
 
     /// The same, once it is known that no other library is capturing the track's queue.
-    pub(super) fn queue_uncaptured(
+    pub(crate) fn queue_uncaptured(
         self,
         spans: &[Used<'_>],
         enqueue: impl FnOnce(Ticket) -> Result<Option<Receipt>>,
@@ -72,7 +72,7 @@ impl Operation<'_> {
         let is_aliased = spans.iter().any(|(span, _)| span.allocation.is_aliased());
         let _locks = is_aliased.then(|| lock_aliased(spans));
         let mut graphs = Vec::new();
-        for &(span, mode) in spans.iter().filter(|_| is_aliased) {
+        for &(span, mode) in spans {
             graphs.extend(span.catch_up(mode)?);
         }
         let (spans, mut result) = (spans.iter().copied(), None);

@@ -25,9 +25,6 @@ use std::{
     },
 };
 
-/// `CU_STREAM_PER_THREAD`.
-const PER_THREAD_STREAM: usize = 2;
-
 pub(super) struct CudaQueue {
     pub(super) device: &'static Cuda,
     stream: Handle<CUstream>,
@@ -58,7 +55,7 @@ impl CudaQueue {
         stream: CUstream,
         owner: Owner,
     ) -> Result<Self> {
-        if stream.addr() == PER_THREAD_STREAM {
+        if stream.addr() == sys::PER_THREAD_STREAM {
             let reason = "the per-thread stream is another stream in each thread";
             return Err(Error::ForeignStream { reason });
         }

@@ -15,6 +15,9 @@ use std::{
 pub(crate) type CUdevice = c_int;
 pub(crate) type CUdeviceptr = u64;
 
+/// The handle `CU_STREAM_PER_THREAD`, which DLPack numbers alike.
+pub(crate) const PER_THREAD_STREAM: usize = 2;
+
 macro_rules! handles {
     ($($name:ident),*) => {
         mod opaque {

@@ -2,10 +2,10 @@
 
 use super::Slice;
 use crate::{
-    backend::Address,
+    backend::{Address, cuda::sys::PER_THREAD_STREAM},
     buffer::{View, ViewMut},
     device::gpus,
-    error::{Error, Result, TensorError},
+    error::{Error, Result},
     gpu::Gpu,
     memory::{Share, checked_bytes, element, foreign},
     neighbours::{lenders, loan::Loan},
@@ -14,9 +14,6 @@ use crate::{
 use ::cudarc::driver::{CudaStream, DevicePtrMut, SyncOnDrop, result, sys};
 use ironwarp_device::Element;
 use std::{cell::RefCell, marker::PhantomData, rc::Rc, sync::Arc};
-
-/// `CU_STREAM_PER_THREAD`, which is candle's usual stream.
-const PER_THREAD: usize = 2;
 
 /// Borrows slices until its [`scope`] ends. They must outlive `'env`.
 pub struct Scope<'env> {
@@ -54,7 +51,7 @@ pub fn scope<'env, R>(
 }
 
 fn is_per_thread(stream: &CudaStream) -> bool {
-    stream.cu_stream().addr() == PER_THREAD
+    stream.cu_stream().addr() == PER_THREAD_STREAM
 }
 
 fn device_of(stream: &CudaStream) -> Result<Gpu> {
@@ -167,12 +164,7 @@ impl<'env> Scope<'env> {
         let _loan = Loan::start(memory.span(), &self.ours)?;
         let memory = &raw const borrowed.push_mut(Rc::new(Borrowed { _loan, memory })).memory;
         // SAFETY: it is neither changed nor dropped while `self` is borrowed.
-        let span = unsafe { &*memory }.span();
-        if !span.address().0.is_multiple_of(align_of::<T>()) {
-            let (address, align) = (span.address().0, align_of::<T>());
-            return Err(TensorError::Alignment { address, align }.into());
-        }
-        Ok(View::clamped(span, len, ..))
+        View::aligned(unsafe { &*memory }.span(), len)
     }
 }
 

@@ -101,7 +101,8 @@ impl Connection {
             needs: Resources::default(),
             effect: Effect::Compute { unordered: &[] },
         };
-        let outcome = self.check_sound(transfers).and_then(|()| operation.queue(&used, enqueue));
+        let outcome =
+            self.check_sound(transfers).and_then(|()| operation.queue_uncaptured(&used, enqueue));
         if let Err(error) = outcome {
             // The others are waiting for this call.
             return Err(self.member.fail(error));

@@ -127,32 +127,32 @@ impl Fate {
         Message::Beat { micros: self.epoch.elapsed().as_micros() as u64 }
     }
 
-    /// Takes in what the hub has said, or with `None` that it has gone from the process of rank `host`.
-    pub(super) fn hear(&self, message: Option<Message>, host: Option<u32>) {
+    /// Takes in what the hub has said.
+    pub(super) fn hear(&self, message: Message) {
         self.change(|state| match message {
-            Some(Message::Beat { micros }) if state.failure.is_none() => {
+            Message::Beat { micros } if state.failure.is_none() => {
                 state.lease_start = self.epoch + Duration::from_micros(micros);
             }
-            Some(Message::Left { rank, tally }) => {
+            Message::Left { rank, tally } => {
                 state.departed.push((rank, tally));
                 state.check_departures(self.rank);
             }
-            Some(Message::Failed { rank, reason }) => {
+            Message::Failed { rank, reason } => {
                 state.fail(RankError::Failed { rank, reason }.into())
             }
-            Some(Message::Lost { rank }) => state.fail(RankError::Lost { rank }.into()),
-            Some(_) => {}
-            None => {
-                state.is_disconnected = true;
-                let reason = "the process that made their id has been lost".into();
-                if !(state.is_leaving && state.is_idle()) {
-                    state.fail(
-                        host.map_or(RankError::Connection { reason }, |rank| RankError::Lost {
-                            rank,
-                        })
-                        .into(),
-                    );
-                }
+            Message::Lost { rank } => state.fail(RankError::Lost { rank }.into()),
+            _ => {}
+        });
+    }
+
+    /// The hub, which is in the process of rank `host`, has hung up or gone.
+    pub(super) fn lose_hub(&self, host: Option<u32>) {
+        let reason = "the process that made their id has been lost".into();
+        let error = host.map_or(RankError::Connection { reason }, |rank| RankError::Lost { rank });
+        self.change(|state| {
+            state.is_disconnected = true;
+            if !(state.is_leaving && state.is_idle()) {
+                state.fail(error.into());
             }
         });
     }

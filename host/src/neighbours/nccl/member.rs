@@ -128,9 +128,9 @@ impl Member {
 fn listen(socket: &TcpStream, fate: &Fate, host: Option<u32>) {
     let mut reader = BufReader::new(socket);
     while let Ok(message) = Message::receive(&mut reader) {
-        fate.hear(Some(message), host);
+        fate.hear(message);
     }
-    fate.hear(None, host);
+    fate.lose_hub(host);
 }
 
 /// When NCCL fails, the likely cause is another rank's failure, which the hub is about to name.

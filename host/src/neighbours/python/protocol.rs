@@ -2,6 +2,7 @@
 
 use super::call::{blocking_stream, simulated};
 use crate::{
+    backend::cuda::sys::PER_THREAD_STREAM,
     gpu::Gpu,
     neighbours::{
         dlpack::{self, DLManagedTensor, DLManagedTensorVersioned, Managed, Reuse, Trust},
@@ -13,9 +14,8 @@ use crate::{
 use pyo3::{exceptions::PyTypeError, ffi, intern, prelude::*, types::PyDict};
 use std::ptr::{self, NonNull};
 
-/// DLPack's numbers for CUDA's default streams. CUDA itself also takes 0 for the first.
+/// DLPack's number for CUDA's default stream, for which CUDA itself also takes 0.
 const LEGACY_STREAM: usize = 1;
-const PER_THREAD_STREAM: usize = 2;
 
 /// A tensor, and the stream for our work on it.
 pub(super) type Lent = (dlpack::Tensor, Stream);
